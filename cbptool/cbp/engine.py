@@ -45,7 +45,7 @@ class Engine:
     """Holds the flat parameters, and runs batches through the kernel."""
 
     def __init__(self, network: Network, objective: Objective, metric: str, batch: int) -> None:
-        self._network, self._objective = network, objective
+        self._network, self.objective = network, objective
         columns, classes = network.centres.shape[1], len(network.biases)
         depth = columns + 2 if network.scales is None else 2 * columns + 2
         is_sigmoid, direct = network.activation == "sigmoid", network.slopes is not None
@@ -61,6 +61,7 @@ class Engine:
         self.mean, self.square = self._blank().flat, self._blank().flat
         self._work = self._buffers()
         self._load(network)
+        self.doubts = np.ones(self.rows, np.float32)
         self._batches = self._template(objective)
         self._rates = self._decays = np.zeros(len(self.mean), np.float32)
 
@@ -114,6 +115,7 @@ class Engine:
             floats(objective.x),
             np.array(objective.labels, np.int32),
             floats(objective.weights),
+            self.doubts,
             np.zeros(0, np.int64),
             self.batch,
             self._task_rows,
@@ -176,6 +178,10 @@ class Engine:
     def set_rates(self, rates: Rates, decays: Rates) -> None:
         self._rates, self._decays = self.spread(rates), self.spread(decays)
 
+    def reweigh(self, factors: Array | float) -> None:
+        """From now on, each row counts by its own weight times this."""
+        self._batches = self._batches._replace(weights=floats(self.objective.weights * factors))
+
     def run(self, mode: int, order: Array, key: int, schedule: Array | None = None) -> tuple[float, int]:
         """Visit these rows in batches; return their summed loss and their mistakes."""
         steps = np.ones(-(-len(order) // self.batch)) if schedule is None else schedule
@@ -205,7 +211,7 @@ class Engine:
         """How many training rows the network gets wrong as they are; all if it has diverged."""
         if not np.isfinite(self.values.flat).all():
             return self.rows
-        return int(np.count_nonzero(self.decide(self._objective.x) != self._objective.labels))
+        return int(np.count_nonzero(self.decide(self.objective.x) != self.objective.labels))
 
     def decide(self, x: Array) -> Array:
         network, mapping = self.result()

@@ -1,6 +1,7 @@
 """The two training loops: Adam on batches, and Paper A's AMBP on all rows at once."""
 
 import math
+from collections.abc import Generator
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from cbptool.loops import Loop, State
 
 _RUN_COST = 10**10  # Multiply-adds between two looks at signals, the clock and the checkpoint.
 _WARM_UP = 0.05
+_DOUBTFUL = 0.01  # A row whose class misses this much probability is visited in every epoch.
 _MEASURED_ROWS = 4096
 
 
@@ -37,44 +39,57 @@ def _schedule(steps: Array, progress: Array | None) -> Array:
     return np.asarray(correction * np.minimum(progress / _WARM_UP, (1 + np.cos(np.pi * np.minimum(progress, 1))) / 2))
 
 
-def _adam_epoch(engine: Engine, state: State, epochs: int | None, seed: int) -> Loop:
+def _visits(engine: Engine, chances: Array, rng: np.random.Generator) -> Array:
+    """An epoch's rows, each drawn by its chance. A drawn row also stands for those like it that were not."""
+    drawn = np.flatnonzero(rng.random(engine.rows, np.float32) < chances)
+    engine.reweigh(len(drawn) / engine.rows / chances)
+    return rng.permutation(drawn)
+
+
+def _adam_epoch(engine: Engine, state: State, epochs: int | None, seed: int) -> Generator[bool, None, int]:
     """The rest of one epoch of so many; with None the rate is constant. It tallies in the state's numbers.
 
+    Returns how many rows it visited, or 0 if it ran out of time or diverged.
     Each epoch has a generator of its own, so that a resumed run draws what an unbroken one does.
     """
     rng, numbers = np.random.default_rng([seed, state.epoch]), state.numbers
-    order, key = rng.permutation(engine.rows), int(rng.integers(2**28))
-    steps, stride = -(-engine.rows // engine.batch), max(1, _RUN_COST // engine.step_cost())
+    order, key = _visits(engine, state.arrays["chances"], rng), int(rng.integers(2**28))
+    steps, stride = -(-len(order) // engine.batch), max(1, _RUN_COST // engine.step_cost())
     for done in range(int(numbers["step"]), steps, stride):
-        run = state.epoch * steps + np.arange(done, min(done + stride, steps)) + 1
         if state.clock() >= 1:
-            return
-        progress = None if epochs is None else np.maximum((run - 0.5) / (epochs * steps), state.hurry())
-        rows = order[done * engine.batch : (done + stride) * engine.batch]
-        loss, wrong = engine.run(backprop.ADAM, rows, key + done * 2**16, _schedule(run, progress))
+            return 0
+        run = np.arange(done, min(done + stride, steps)) + 1
+        progress = None if epochs is None else np.maximum((state.epoch + (run - 0.5) / steps) / epochs, state.hurry())
+        rows, schedule = order[done * engine.batch : run[-1] * engine.batch], _schedule(numbers["past"] + run, progress)
+        loss, wrong = engine.run(backprop.ADAM, rows, key + done * 2**16, schedule)
         if not math.isfinite(loss):
             numbers["diverged"] = 1
-            return
+            return 0
         numbers.update(step=done + len(run), loss=numbers["loss"] + loss, wrong=numbers["wrong"] + wrong)
         if numbers["step"] < steps:
             yield False
+    return len(order)
 
 
-def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bool) -> Loop:
-    start, numbers = engine.values.flat.copy(), state.numbers
+def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bool, revisit: float = 1.0) -> Loop:
+    """A row that the network is sure of adds almost no gradient, so its chance of a visit falls to `revisit`."""
+    start, numbers, chances = engine.values.flat.copy(), state.numbers, np.ones(engine.rows, np.float32)
     _attach(state, values=engine.values.flat, mean=engine.mean, square=engine.square, best=start.copy())
+    _attach(state, doubts=engine.doubts, chances=chances)
     if not numbers:
-        numbers.update(step=0, loss=0, wrong=0)
+        numbers.update(past=0, step=0, loss=0, wrong=0)
         _keep_best(state, engine, engine.mistakes() if until_correct else math.inf)
     while state.epoch < epochs and not (until_correct and numbers["best"] == 0):
-        yield from _adam_epoch(engine, state, None if until_correct else epochs, seed)
-        if numbers["step"] * engine.batch < engine.rows:
-            break  # Out of time, or diverged.
-        loss, wrong = numbers["loss"] / engine.rows, engine.mistakes() if until_correct else numbers["wrong"]
-        numbers.update(step=0, loss=0, wrong=0)
+        visited = yield from _adam_epoch(engine, state, None if until_correct else epochs, seed)
+        if not visited:
+            break
+        loss, wrong = numbers["loss"] / visited, engine.mistakes() if until_correct else numbers["wrong"]
+        numbers.update(past=numbers["past"] + numbers["step"], step=0, loss=0, wrong=0)
+        np.clip(engine.doubts * engine.objective.weights / _DOUBTFUL, revisit, 1, out=chances)
         state.record(loss=loss, error=wrong / engine.rows)
         _keep_best(state, engine, wrong if until_correct else loss)
         yield True
+    engine.reweigh(1.0)
     _settle(engine, state, [] if until_correct else [engine.values.flat.copy(), start])
 
 

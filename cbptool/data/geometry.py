@@ -32,7 +32,9 @@ def emphasis(x: Array, labels: Array) -> Array:
     """A factor for each standardised column, by how much the classes differ in its mean or its spread."""
     telling = relevance(x, labels) + relevance(np.abs(x), labels)
     # The floor spares columns that tell only in company, the more so the less any tells alone.
-    return np.asarray((telling + 0.003 + 0.05 * max(0, 1 - 2.5 * telling.max())) ** 0.45)
+    telling += 0.003 + 0.05 * max(0, 1 - 2.5 * telling.max())
+    # Mild among the columns that tell something, and steep towards those that tell nothing.
+    return np.asarray(telling**0.25 * np.sqrt(telling / (telling + 0.03)))
 
 
 def _disagreement(x: Array, labels: Array, neighbours: int) -> Array:
@@ -44,11 +46,14 @@ def _disagreement(x: Array, labels: Array, neighbours: int) -> Array:
 def smoothness(x: Array, labels: Array) -> float:
     """0 where the nearest row is a far better guide than the nearest class mean, 1 where it is no better.
 
-    The first kind of data has fine structure to learn; the second has noise to ignore.
+    The first kind of data has fine structure to learn; the second has noise to ignore. But where the
+    means are no better than chance, fine structure is the only hope, though noise columns may hide it.
     """
     by_means = np.count_nonzero(nearest(x, _class_means(x, labels)[0])[0] != labels)
     ratio = (_disagreement(x, labels, 1).sum() + 2) / (by_means + 2)
-    return float(np.clip((ratio - 0.6) / 0.5, 0, 1))
+    by_chance = len(labels) - np.square(np.bincount(labels)).sum() / len(labels)
+    skill = 1 - by_means / max(by_chance, 1)
+    return float(np.clip((ratio - 0.6) / 0.5, 0, 1) * np.clip(6 * skill - 0.2, 0.4, 1))
 
 
 def whitening(x: Array, labels: Array) -> Array | None:

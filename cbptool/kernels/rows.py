@@ -61,6 +61,7 @@ def _activate(batches: Batches, shape: Shape, active: Array, start: int, first: 
             fetch_row(batches.x, coming)
             prefetch(batches.labels, coming)
             prefetch(batches.weights, coming)
+            prefetch(batches.doubts, coming)
         counter = -1 - batches.key - (start + r) * panels
         for p in range(panels):
             value = activate(load(active, (r, p * LANES)), shape.sigmoid)
@@ -94,7 +95,9 @@ def _softmax(batches: Batches, biases: Array, work: Buffers, start: int, first: 
         notes[0, r], notes[2, r] = total(sums), batches.weights[row]
         notes[1, r] = peak - batches.certainty * own - notes[1, r]
     for r in range(first, last):
-        step, label = (np.float32(boost / batches.size) * notes[2, r], batches.labels[batches.order[start + r]])
+        row, step = batches.order[start + r], np.float32(boost / batches.size) * notes[2, r]
+        label = batches.labels[row]
+        batches.doubts[row] = 1 - errors[r, label] / notes[0, r]
         for c in range(0, errors.shape[1], LANES):
             target = load(batches.targets, c) + if_less(absolute(lane_numbers(c - label)), 0.5, batches.certainty, 0.0)
             store(errors, (r, c), fma(load(errors, (r, c)), step / notes[0, r], target * -step))

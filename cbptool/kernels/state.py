@@ -52,6 +52,7 @@ class Batches(NamedTuple):
     x: Array
     labels: Array
     weights: Array
+    doubts: Array  # (rows,): each visit leaves the probability that the row's class did not get
     order: Array  # The rows to visit.
     size: int
     task_rows: int

@@ -48,7 +48,7 @@ def _natural_steps(network: Network, plan: Recipe) -> Rates:
 def _loop(job: Job, engine: Engine, plan: Recipe, epochs: int, state: State) -> Loop:
     options = job.options
     if options.optimizer == "adam":
-        return optimizers.adam(engine, state, epochs, options.seed, options.until_correct)
+        return optimizers.adam(engine, state, epochs, options.seed, options.until_correct, plan.revisit)
     return optimizers.ambp(
         engine,
         state,

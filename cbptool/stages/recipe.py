@@ -11,6 +11,7 @@ FULL_MATRIX_COLUMNS = 64
 """A full rotation or metric costs columns² a row, and needs many rows for each column."""
 
 _VISITS = 2_700_000  # Rows times epochs, past which large data gets fewer epochs.
+_SKIPPING_ROWS = 1000  # An epoch visits at least about so many rows.
 _PAPER_EPOCHS = 1000
 
 
@@ -24,7 +25,7 @@ def _clipped(value: float, low: float, high: float) -> float:
 
 
 def units(sample: Sample) -> int:
-    wanted = round(_between(sample, 6, 3.5) * math.sqrt(len(sample)))
+    wanted = round(_between(sample, 7, 4) * math.sqrt(len(sample)))
     return max(len(sample.classes), min(wanted, 1000, len(sample)), 1)
 
 
@@ -55,6 +56,7 @@ class Recipe:
     jitter: float
     dropout: float
     smoothing: float
+    revisit: float  # The least chance that an epoch visits a row.
     width: float
     vote: float  # The factor on equation (4)'s output weights at the start.
     deviation: float  # The features' root mean square, the unit of the jitter.
@@ -87,13 +89,14 @@ def recipe(options: TrainOptions, sample: Sample, size: int, deviation: float, d
         jitter=_between(sample, 0.12, 0.18) * (rows / 300) ** -0.25 * breadth,
         dropout=_between(sample, 0.07, 0.45) * min(10_000 / rows, 1) ** 0.3 * spare,
         smoothing=_between(sample, 0, 0.015),
+        revisit=_clipped(_SKIPPING_ROWS / rows, 0.1, 1),
         width=(options.width or 1) * _between(sample, 1, 1.8) / breadth,
         # A run of few steps has no time to learn the output weights anew.
         vote=0.1 + 4 * math.exp(-(options.epochs or 1000) * math.ceil(rows / batch) / 50),
         deviation=deviation,
         rates=_rates(sample, deviation, direct, options.rate or 1),
         decays=Rates(
-            outputs=_between(sample, 0.015, 0.03) / rows, metric=_between(sample, 0.1, 2) / rows, scales=0.1 / rows
+            outputs=_between(sample, 0.015, 0.03) / rows, metric=_between(sample, 0.3, 6) / rows, scales=0.1 / rows
         ),
     )
     if options.optimizer == "ambp" or options.until_correct:  # As in Paper A: nothing but the training error counts.
@@ -103,6 +106,7 @@ def recipe(options: TrainOptions, sample: Sample, size: int, deviation: float, d
             jitter=0,
             dropout=0,
             smoothing=0,
+            revisit=1,
             width=options.width or 1,
             vote=4,
             decays=Rates(),
