@@ -107,7 +107,7 @@ def epochs(folder):
             rng.normal(0, 0.1, (k, classes)),
             np.zeros(classes),
         )
-        engine = Engine(network, Objective(x, y, np.ones(len(x))), "none", 256)
+        engine = Engine(network, Objective(x, y, np.ones(len(x))), "none", 256, rounded=True)
         engine.set_rates(Rates(*[1e-3] * 7), Rates())
         took = fastest(partial(engine.run, backprop.ADAM, order, 0))[0]
         yield (

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbptool import limits
 from cbptool.cbp.network import Network
-from cbptool.kernels import backprop, pool, state, team
+from cbptool.kernels import backprop, pool, rounding, state, team
 from cbptool.kernels.forward import SILENT
 from cbptool.kernels.layout import LANES, Array, buffer, floats, from_panels, pad, padded, to_panels
 from cbptool.kernels.maths import REACH
@@ -14,6 +14,7 @@ from cbptool.kernels.product import product
 
 METRICS = {"none": state.NO_METRIC, "diagonal": state.DIAGONAL, "full": state.FULL}
 _STEP_COST = 1_000_000  # Multiply-adds in a step that make another thread worth its waiting.
+_ROW_COST = 4000  # Fetching a row and its softmax, in multiply-adds.
 
 
 @dataclass(frozen=True)
@@ -44,18 +45,18 @@ class Rates:
 class Engine:
     """Holds the flat parameters, and runs batches through the kernel."""
 
-    def __init__(self, network: Network, objective: Objective, metric: str, batch: int) -> None:
+    def __init__(self, network: Network, objective: Objective, metric: str, batch: int, rounded: bool = False) -> None:
+        """`rounded` allows errors of about a thousandth in a stimulus, where that is quicker."""
         self._network, self.objective = network, objective
         columns, classes = network.centres.shape[1], len(network.biases)
         depth = columns + 2 if network.scales is None else 2 * columns + 2
         is_sigmoid, direct = network.activation == "sigmoid", network.slopes is not None
-        self.shape = state.Shape(columns, depth, classes, METRICS[metric], is_sigmoid, direct)
+        rounded = rounded and rounding.pays(columns, len(network)) and _bears_rounding(network, objective.x)
+        self.shape = state.Shape(columns, depth, classes, METRICS[metric], is_sigmoid, direct, rounded)
         self.rows, self.batch = len(objective.labels), min(batch, len(objective.labels))
         self._panels = padded(len(network)) // LANES
         self._metric_rows = {"none": 0, "diagonal": 1, "full": columns}[metric]
-        # A task reads all weights, so it takes more rows once they have outgrown a core's cache.
-        self._task_rows = 16 if self.batch <= 256 and len(network) * (depth + 2 * classes) < 100_000 else 32
-        self._tasks = -(-self.batch // self._task_rows)
+        self._chunks = -(-self.batch // state.CHUNK)
         self._check_memory()
         self.values, self._grads = self._blank(), self._blank()
         self.mean, self.square = self._blank().flat, self._blank().flat
@@ -67,7 +68,7 @@ class Engine:
 
     def _check_memory(self) -> None:
         units, shape = self._panels * LANES, self.shape
-        parts = (self._tasks + self._panels + 6) * self._metric_rows * shape.columns
+        parts = (self._chunks + self._panels + 6) * self._metric_rows * shape.columns
         numbers = 12 * units * (shape.depth + shape.classes) + 2 * self.batch * (units + shape.depth)
         limits.check_memory("training", 4 * (numbers + parts), "lower -k or --batch-size, or use --pca")
 
@@ -88,10 +89,13 @@ class Engine:
         by_column = np.r_[: shape.depth, padded(shape.depth) + np.arange(shape.classes)]
         return state.Buffers(
             hidden=buffer(panels, shape.depth, LANES),
+            pairs=buffer(panels * shape.rounded, (shape.columns + 3) // 2, LANES),
+            identity=to_panels(np.eye(LANES)),
             outputs=buffer(padded(shape.classes) // LANES, panels * LANES, LANES),
             metric=metric,
             # An odd number of cache lines a row keeps a column out of a single cache set.
-            inputs=buffer(batch, padded(shape.depth + 1) | LANES),
+            inputs=buffer(batch + 1, padded(shape.depth + 1) | LANES),
+            shorts=rounding.short_rows(batch * shape.rounded, shape.columns),
             mapped=buffer(batch if full else 1, wide),
             active=buffer(batch, panels * LANES),
             deltas=buffer(panels, batch, LANES),
@@ -99,10 +103,10 @@ class Engine:
             across=buffer((padded(shape.depth) + padded(shape.classes)) // LANES, batch, LANES),
             places=(by_column // LANES * batch * LANES + by_column % LANES).astype(np.int32),
             halves=buffer(2 * panels * (batch >= 64 and len(by_column) < 1.5 * batch), len(by_column), LANES),
-            notes=buffer(3, padded(batch)),
+            notes=buffer(5, padded(batch)),
             pulls=buffer(panels, 2 * shape.columns if full else 1, LANES),
-            shares=buffer(self._tasks + panels, self._metric_rows, wide),
-            tallies=np.zeros((self._tasks, 16)),
+            shares=buffer(self._chunks + panels, self._metric_rows, wide),
+            tallies=np.zeros((self._chunks, 16)),
         )
 
     def _template(self, objective: Objective) -> state.Batches:
@@ -118,7 +122,6 @@ class Engine:
             self.doubts,
             np.zeros(0, np.int64),
             self.batch,
-            self._task_rows,
             0,
             noise,
             float(objective.dropout),
@@ -187,19 +190,25 @@ class Engine:
         steps = np.ones(-(-len(order) // self.batch)) if schedule is None else schedule
         optimizer = backprop.Optimizer(mode, self.mean, self.square, self._rates, self._decays, floats(steps))
         batches = self._batches._replace(order=order, key=key)
-        board = team.new_board(max(self._tasks, 2 * self._panels))
+        board = team.new_board(max(self._chunks, 2 * self._panels))
         cost = self.step_cost()
         worth = cost // _STEP_COST if cost * len(steps) > 2 * pool.TASK_COST else 1
-        workers = max(1, min(pool.threads(), worth, self._tasks))
-        job = backprop.Job(batches, self.shape, self.values, self._grads, self._work, optimizer)
+        workers = max(1, min(pool.threads(), worth, self._chunks))
+        job = backprop.Job(batches, self.shape, self.values, self._grads, self._work, optimizer, *self._tasks(workers))
         self._work.tallies[:] = 0
         pool.together(lambda worker: backprop.descend(job, board, worker, workers), workers)
         loss, mistakes = self._work.tallies[:, :2].sum(0)
         return float(loss), int(mistakes)
 
+    def _tasks(self, workers: int) -> tuple[int, int]:
+        """How many tasks share the rows, and the units: each as large as suits the product, and equally many a thread."""
+        sizes = ((self._chunks, 8), (self._panels, 3))
+        rows, units = (min(size, -(-size // (most * workers)) * workers) for size, most in sizes)
+        return rows, units
+
     def step_cost(self) -> int:
         """About how many multiply-adds one batch takes."""
-        return self.batch * self._panels * LANES * (2 * (self.shape.depth + self.shape.classes) + 50)
+        return self.batch * (self._panels * LANES * (2 * (self.shape.depth + self.shape.classes) + 50) + _ROW_COST)
 
     def gradient(self) -> tuple[float, int, Array]:
         """The mean loss of all rows, their mistakes, and the gradient of that loss."""
@@ -216,6 +225,14 @@ class Engine:
     def decide(self, x: Array) -> Array:
         network, mapping = self.result()
         return network.decide(mapped_rows(x, mapping))
+
+
+def _bears_rounding(network: Network, x: Array) -> bool:
+    """Rounding errs by a share of a row's length, which must be small beside a unit's width and any column's spread."""
+    if network.scales is not None or network.slopes is not None:
+        return False
+    squares = np.square(x[:: max(1, len(x) // 512)]).mean(0)
+    return bool(np.median(network.gains) * squares.sum() < 50 and np.median(squares) > 1e-3 * squares.mean())
 
 
 def _exp(logarithms: Array) -> Array:

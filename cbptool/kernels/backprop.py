@@ -3,8 +3,7 @@
 A step has phases: expand the units, pass the rows, update the units, update what they share.
 Where a gradient is smaller than the rows behind it, it is first summed by halves of the batch, so
 that little has to pass between the cores.
-Tasks depend on the shapes alone and their sums are added in order, so any number of threads
-gives the same bits.
+Sums are split by the shapes alone and added in order, so any number of threads gives the same bits.
 """
 
 from typing import NamedTuple
@@ -15,7 +14,7 @@ from cbptool.kernels.maths import exp
 from cbptool.kernels.product import below, matrix, multiply, rows_of
 from cbptool.kernels.rows import pass_rows
 from cbptool.kernels.simd import fma, load, splat, sqrt, store
-from cbptool.kernels.state import DIAGONAL, FULL, NO_METRIC, Batches, Buffers, Parameters, Shape
+from cbptool.kernels.state import CHUNK, DIAGONAL, FULL, NO_METRIC, Batches, Buffers, Parameters, Shape
 from cbptool.kernels.team import finish, next_task
 from cbptool.kernels.units import differentiate, expand, gather_gradient
 
@@ -42,6 +41,8 @@ class Job(NamedTuple):
     grads: Parameters
     work: Buffers
     optimizer: Optimizer
+    row_tasks: int
+    unit_tasks: int
 
 
 @helper
@@ -98,38 +99,43 @@ def _shared_gradient(shape: Shape, shared: Array, grads: Array, work: Buffers, r
         multiply(below(matrix(grads, 0), 1), rows_of(shared, 1), of_metric, columns, columns, panels)
 
 
+@inline
+def _part(task: int, tasks: int, size: int) -> range:
+    return range(task * size // tasks, (task + 1) * size // tasks)
+
+
 @spliced
 def _do(phase: int, task: int, step: int, job: Job) -> None:
-    batches, shape, values, grads, work, optimizer = job
+    batches, shape, values, grads, work, optimizer, row_tasks, unit_tasks = job
     start, (panels, stride, _) = step * batches.size, values.units.shape
-    rows = min(batches.size, len(batches.order) - start)
+    rows, own = min(batches.size, len(batches.order) - start), _part(task % unit_tasks, unit_tasks, panels)
     if phase == _ROWS:
-        pass_rows(batches, shape, values, work, start, task)
+        pass_rows(batches, shape, values, work, start, _part(task, row_tasks, len(work.tallies)))
     elif phase == _HALVES:
-        half, middle = task // panels, min(rows, len(work.tallies) // 2 * batches.task_rows)
-        gather_gradient(
-            shape, work, work.halves[half * panels :], task % panels, half * middle, rows if half else middle
-        )
-    elif phase == _UNITS:
-        if not len(work.halves):
-            gather_gradient(shape, work, grads.units, task, 0, rows)
-        differentiate(shape, values, grads.units, work, task)
-        _update(optimizer, values.flat, grads.flat, task * stride, (task + 1) * stride, step)
-    elif phase == _SHARED:
-        _shared_gradient(shape, values.shared, grads.shared, work, rows, 1 - batches.dropout)
-        _update(optimizer, values.flat, grads.flat, panels * stride, len(values.flat), step)
-    if phase in (_METRIC, _SHARED):
+        half, middle = task // unit_tasks, min(rows, len(work.tallies) // 2 * CHUNK)
+        gather_gradient(shape, work, work.halves[half * panels :], own, half * middle, rows if half else middle)
+    elif phase in (_METRIC, _SHARED):
+        if phase == _SHARED:
+            _shared_gradient(shape, values.shared, grads.shared, work, rows, 1 - batches.dropout)
+            _update(optimizer, values.flat, grads.flat, panels * stride, len(values.flat), step)
         _prepare_metric(shape, values.shared, work.metric)
-    # Without a metric to wait for, a panel is expanded while it is still in the cache.
-    if phase == _EXPAND or (phase == _UNITS and shape.metric == NO_METRIC):
-        expand(shape, values, work, task)
+    else:
+        if phase == _UNITS and not len(work.halves):
+            gather_gradient(shape, work, grads.units, own, 0, rows)
+        for p in own:
+            if phase == _UNITS:
+                differentiate(shape, values, grads.units, work, p)
+                _update(optimizer, values.flat, grads.flat, p * stride, (p + 1) * stride, step)
+            # Without a metric to wait for, a panel is expanded while it is still in the cache.
+            if phase == _EXPAND or shape.metric == NO_METRIC:
+                expand(shape, values, work, p)
 
 
 @kernel
 def descend(job: Job, board: Array, worker: int, workers: int) -> None:
     """One thread's part in a run of batches."""
-    panels, measuring = len(job.values.units), job.optimizer.mode == MEASURE
-    tasks = (1, panels, len(job.work.tallies), len(job.work.halves), panels, 1)
+    halves, measuring = 2 * job.unit_tasks if len(job.work.halves) else 0, job.optimizer.mode == MEASURE
+    tasks = (1, job.unit_tasks, job.row_tasks, halves, job.unit_tasks, 1)
     again = _ROWS if measuring or job.shape.metric == NO_METRIC else _EXPAND
     ticket = goal = 0
     for step in range(len(job.optimizer.schedule)):

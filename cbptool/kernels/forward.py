@@ -13,7 +13,7 @@ from cbptool.kernels.jit import inline, kernel
 from cbptool.kernels.layout import LANES, Array, buffer, floats
 from cbptool.kernels.maths import exp, fetch_row, sigmoid
 from cbptool.kernels.product import below, block_rows, matrix, multiply, rows_of
-from cbptool.kernels.simd import Vector, fma, load, load_first, splat, store, store_first, total
+from cbptool.kernels.simd import Vector, fma, from_integers, load, load_first, splat, store, store_first, total
 
 SILENT = -1e4
 """The stimulus of a padding unit, and the score of a padding class."""
@@ -31,6 +31,13 @@ class Layers(NamedTuple):
 @inline
 def activate(stimulus: Vector, is_sigmoid: bool) -> Vector:
     return sigmoid(stimulus) if is_sigmoid else exp(stimulus)
+
+
+@inline
+def unround(products: Vector, step: float, squared: float, pairs: Array, hidden: Array, p: int) -> Vector:
+    """A panel's stimuli from a rounded row's products with a. The weights q and b stay floats."""
+    rest = fma(load(hidden, (p, hidden.shape[1] - 2)), squared, load(hidden, (p, hidden.shape[1] - 1)))
+    return fma(from_integers(products), load(pairs, (p, pairs.shape[1] - 1)) * step, rest)
 
 
 @inline

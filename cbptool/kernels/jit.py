@@ -99,8 +99,8 @@ def kernel(function: F) -> F:
 
 
 def helper(function: F) -> F:
-    """Compile a function that only kernels call."""
-    return cast(F, register_jitable(**_FLAGS)(function))
+    """Compile a function that only kernels call. Numba would pass on a caller's `forceinline`."""
+    return cast(F, register_jitable(forceinline=False, **_FLAGS)(function))
 
 
 def inline(function: F) -> F:

@@ -10,33 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbptool.kernels import pool
+from cbptool.kernels import pool, rounding
 from cbptool.kernels.jit import inline, kernel, spliced
 from cbptool.kernels.layout import LANES, Array, buffer, floats, pad, to_panels
 from cbptool.kernels.maths import absolute, distance, fetch_row, norm
-from cbptool.kernels.product import PAIRS_PAY, block_rows, matrix, multiply, multiply_pairs, product, rows_of
-from cbptool.kernels.simd import (
-    from_integers,
-    if_less,
-    lanes_below,
-    least,
-    load,
-    load_first,
-    lowest_bit,
-    minimum,
-    splat,
-    store,
-    store_shorts,
-)
+from cbptool.kernels.product import block_rows, matrix, multiply, multiply_pairs, product, rows_of
+from cbptool.kernels.rounding import LENGTH, TINY, coarseness, round_row
+from cbptool.kernels.simd import from_integers, if_less, lanes_below, least, load, lowest_bit, minimum, splat, store
 
 Scratch = tuple[Array, Array, Array, Array]
 
 ANY, SAME, RIVAL = 0, 1, -1
 """Which prototypes a search may return, by their class and the row's."""
-
-
-_PAIRS_FROM = 32  # Columns. With fewer, rounding a row costs more than it saves.
-_LENGTH = 32_000.0  # Of a row or a centre in 16-bit integers: their product then fits 32 bits.
 
 
 class Prototypes(NamedTuple):
@@ -51,17 +36,10 @@ class Prototypes(NamedTuple):
     def of(cls, centres: Array, rounded: bool = True) -> "Prototypes":
         centres = floats(centres)
         norms = np.einsum("ij,ij->i", centres, centres)
-        if not (rounded and PAIRS_PAY and centres.shape[1] >= _PAIRS_FROM and len(centres) > LANES):
+        if not (rounded and rounding.pays(centres.shape[1], len(centres))):
             return cls(centres, to_panels(-2 * centres), pad(norms, np.inf), norms[:0])
-        steps = np.sqrt(norms + 1e-36) / np.float32(_LENGTH)
-        shorts = np.zeros((len(centres), centres.shape[1] + centres.shape[1] % 2), np.int16)
-        shorts[:, : centres.shape[1]] = np.rint(centres / steps[:, None])
-        return cls(
-            centres,
-            to_panels(shorts.view(np.int32), kind=np.int32).view(np.float32),
-            pad(norms, np.inf),
-            pad(-2 * steps),
-        )
+        panels, steps = rounding.to_pairs(centres)
+        return cls(centres, panels, pad(norms, np.inf), -2 * steps)
 
 
 @inline
@@ -91,9 +69,7 @@ def _products(x: Array, first: int, rows: int, prototypes: Prototypes, scratch: 
         multiply(matrix(values, 0), rows_of(x, first), matrix(panels, 0), rows, columns, len(panels))
         return
     for r in range(rows):
-        scale = splat(_LENGTH / math.sqrt(lengths[r] + 1e-36))
-        for column in range(0, columns, LANES):
-            store_shorts(shorts, (r, column), load_first(x, (first + r, column), columns - column) * scale)
+        round_row(x, first + r, columns, lengths[r], LENGTH, shorts, r)
     multiply_pairs(matrix(values, 0), rows_of(shorts, 0), matrix(panels, 0), rows, panels.shape[1], len(panels))
 
 
@@ -137,22 +113,17 @@ def _rank(
 ) -> None:
     labels, owners, side = classes
     values, hits, lengths, _ = scratch
-    # Rounding moves each of two vectors by at most √columns / 2, and so each of two values by this share of 2‖x‖‖c‖.
-    coarseness = 2.1 * math.sqrt(x.shape[1]) / _LENGTH if len(prototypes.steps) else 0.0
+    blur = 4 * coarseness(x.shape[1]) if len(prototypes.steps) else 0.0  # Each of two values has -2 x·c in it.
     for first in range(0, len(x), len(values)):
         rows = min(len(values), len(x) - first)
         _products(x, first, rows, prototypes, scratch)
         for r in range(rows):
             row, length = first + r, lengths[r]
             fetch_row(x, row + len(values))
-            wanted, size = ((labels[row] if side != ANY else 0, owners, side), math.sqrt(length + 1e-36))
-            cutoff = _cutoff(values, r, prototypes, size / _LENGTH, wanted, units.shape[1])
+            wanted, size = ((labels[row] if side != ANY else 0, owners, side), math.sqrt(length + TINY))
+            cutoff = _cutoff(values, r, prototypes, size / LENGTH, wanted, units.shape[1])
             longest = 1.2 * size + math.sqrt(abs(cutoff + length))  # Of the centres that matter.
-            limit = (
-                cutoff
-                + slack(x.shape[1], length, cutoff + length)
-                + (2 * coarseness * size * longest if coarseness else 0.0)
-            )
+            limit = cutoff + slack(x.shape[1], length, cutoff + length) + (blur * size * longest if blur else 0.0)
             for place in range(units.shape[1]):
                 units[row, place], squares[row, place] = 0, np.inf
             for hit in range(_shortlist(values, r, limit, hits)):
@@ -182,7 +153,7 @@ def rank(
 
     def search(s: slice) -> None:
         values = buffer(min(block_rows(width), max(1, s.stop - s.start)), width)
-        shorts = np.empty((len(values), x.shape[1] // LANES * LANES + LANES), np.int16)
+        shorts = rounding.short_rows(len(values), x.shape[1])
         scratch = (values, np.empty(width // LANES + 1, np.int64), np.empty(len(values), np.float32), shorts)
         _rank(x[s], known, (labels[s], owners, side), scratch, units[s], squares[s])
 

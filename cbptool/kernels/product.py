@@ -16,10 +16,10 @@ from cbptool.kernels.jit import helper, inline, kernel
 from cbptool.kernels.layout import LANES, Array, buffer, floats, padded, to_panels
 from cbptool.kernels.simd import FLOATS, I32, I64, INTEGERS, Primitive, call, primitive, spread
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+CPU_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
 # A tile's sums must stay in registers: 24 of AVX-512's 32, 12 of AVX2's 16, 24 of NEON's 32.
-TILE_ROWS, TILE_PANELS = (8, 3) if "+avx512f" in _FEATURES else (6, 1)
+TILE_ROWS, TILE_PANELS = (8, 3) if "+avx512f" in CPU_FEATURES else (6, 1)
 
 
 def _add_product(builder: Any, a: Any, b: Any, sums: Any) -> Any:
@@ -34,12 +34,22 @@ def _add_two_products(builder: Any, a: Any, b: Any, sums: Any) -> Any:
     return builder.add(sums, builder.add(even, odd))
 
 
+def _keep_rolled(builder: Any, loop_end: Any) -> None:
+    """Unrolled, a tile's loop can want more registers than there are, and then runs at half its speed."""
+    module = builder.module
+    rolled = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    loop = module.add_metadata([ir.MetaDataString(module, module.get_unique_name("tile")), rolled])
+    loop.operands = (loop, rolled)  # LLVM knows a loop's metadata by its referring to itself.
+    loop_end.terminator.set_metadata("llvm.loop", loop)
+
+
 def _tile(panels: int, kind: Any, add: Primitive) -> Primitive:
     """TILE_ROWS rows by so many panels of the product. Operands are as `_describe` gives them."""
 
     def emit(builder: Any, *integers: Any) -> None:
         out, out_panel, out_row, a, a_row, a_step, picks, b, b_panel, b_step, *sizes = integers
         first, rows, depth = sizes
+        builder.function.attributes.add("noinline")  # A caller's values would compete for the registers.
 
         def at(target: Any, base: Any, *terms: tuple[Any, Any]) -> Any:
             pointer = builder.inttoptr(base, ir.IntType(8).as_pointer())
@@ -65,6 +75,8 @@ def _tile(panels: int, kind: Any, add: Primitive) -> Primitive:
                 left = builder.load(at(kind.element, a, (row, a_row), (loop.index, a_step)))
                 for column, slot in zip(right, slots, strict=True):
                     builder.store(add(builder, spread(builder, left), column, builder.load(slot)), slot)
+            loop_end = builder.block
+        _keep_rolled(builder, loop_end)
         for row, slots in zip(targets, sums, strict=True):
             for p, slot in enumerate(slots):
                 place = at(kind, out, (I64(p), out_panel), (row, out_row))
@@ -126,6 +138,13 @@ def panel_columns(panels: Array, places: Array, first: int) -> tuple[int, int, i
 
 
 @inline
+def lanes_of(panels: Array, p: int, first: int) -> tuple[int, int, int, int]:
+    """A left operand: one panel, transposed, from its row `first` on."""
+    address, between, step = _describe(panels)
+    return address + p * between + first * step, 4, step, 0
+
+
+@inline
 def below(operand: Operand, rows: int) -> Operand:
     """The same operand, so many rows further down."""
     return operand[0] + rows * operand[2], operand[1], operand[2]
@@ -160,8 +179,6 @@ multiply = _multiplier("multiply", FLOATS, _add_product)
 
 multiply_pairs = _multiplier("multiply_pairs", INTEGERS, _add_two_products)
 """The same on pairs of 16-bit integers, with 32-bit results; the depth counts pairs."""
-
-PAIRS_PAY = "+avx2" in _FEATURES
 
 
 def block_rows(width: int) -> int:

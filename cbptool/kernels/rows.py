@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from cbptool.kernels.forward import activate, lengthen
+from cbptool.kernels.forward import activate, lengthen, unround
 from cbptool.kernels.jit import helper, inline
 from cbptool.kernels.layout import LANES, Array
 from cbptool.kernels.maths import absolute, exp, fetch_row, log
-from cbptool.kernels.product import below, matrix, multiply, rows_of
+from cbptool.kernels.product import below, matrix, multiply, multiply_pairs, rows_of
+from cbptool.kernels.rounding import round_row
 from cbptool.kernels.simd import (
     fma,
     greatest,
@@ -17,13 +18,29 @@ from cbptool.kernels.simd import (
     load,
     load_first,
     maximum,
+    pair,
     prefetch,
     splat,
     store,
     total,
     uniform,
 )
-from cbptool.kernels.state import DIAGONAL, FULL, NO_METRIC, Batches, Buffers, Parameters, Shape
+from cbptool.kernels.state import (
+    CHUNK,
+    DIAGONAL,
+    FULL,
+    NO_METRIC,
+    REST,
+    ROW_LENGTH,
+    SQUARED,
+    STEP,
+    TOTAL,
+    WEIGHT,
+    Batches,
+    Buffers,
+    Parameters,
+    Shape,
+)
 
 
 @inline
@@ -42,19 +59,35 @@ def _gather(batches: Batches, shape: Shape, work: Buffers, start: int, first: in
         out, panels = below(matrix(work.mapped, 0), first), work.mapped.shape[1] // LANES
         multiply(out, rows_of(inputs, first), matrix(work.metric, 0), last - first, columns, panels)
     for r in range(first, last):
-        sums = splat(0.0)
+        sums = plain = splat(0.0)
         for column in range(0, columns, LANES):
             value = load(inputs, (r, column))
+            plain = fma(value, value, plain)
             if shape.metric == FULL:
                 sums = fma(value, load(work.mapped, (r, column)), sums)
             else:
                 sums = fma(value * value, load(work.metric, (0, column)), sums)
-        lengthen(inputs, r, columns, shape.depth, total(sums))
+        squared = total(sums)
+        if shape.rounded:
+            work.notes[SQUARED, r] = squared
+            work.notes[STEP, r] = round_row(inputs, r, columns, total(plain), ROW_LENGTH, work.shorts, r)
+        lengthen(inputs, r, columns, shape.depth, squared)
 
 
 @inline
-def _activate(batches: Batches, shape: Shape, active: Array, start: int, first: int, last: int) -> None:
-    threshold, panels = 2 * batches.dropout - 1, active.shape[1] // LANES
+def _stimulate(shape: Shape, work: Buffers, first: int, last: int) -> None:
+    active, rows, panels = below(matrix(work.active, 0), first), last - first, len(work.hidden)
+    if shape.rounded:
+        multiply_pairs(
+            active, rows_of(work.shorts, first), matrix(work.pairs, 0), rows, work.pairs.shape[1] - 1, panels
+        )
+    else:
+        multiply(active, rows_of(work.inputs, first), matrix(work.hidden, 0), rows, shape.depth, panels)
+
+
+@inline
+def _activate(batches: Batches, shape: Shape, work: Buffers, start: int, first: int, last: int) -> None:
+    threshold, active, panels = 2 * batches.dropout - 1, work.active, len(work.hidden)
     for r in range(first, last):
         if start + r + batches.size < len(batches.order):
             coming = batches.order[start + r + batches.size]
@@ -63,8 +96,12 @@ def _activate(batches: Batches, shape: Shape, active: Array, start: int, first: 
             prefetch(batches.weights, coming)
             prefetch(batches.doubts, coming)
         counter = -1 - batches.key - (start + r) * panels
+        step, squared = work.notes[STEP, r], work.notes[SQUARED, r]
         for p in range(panels):
-            value = activate(load(active, (r, p * LANES)), shape.sigmoid)
+            value = load(active, (r, p * LANES))
+            if shape.rounded:
+                value = unround(value, step, squared, work.pairs, work.hidden, p)
+            value = activate(value, shape.sigmoid)
             if batches.dropout > 0:
                 value = if_less(uniform(counter - p), threshold, 0.0, value)
             store(active, (r, p * LANES), value)
@@ -83,24 +120,24 @@ def _softmax(batches: Batches, biases: Array, work: Buffers, start: int, first: 
             score = fma(load(errors, (r, c)), boost, load(biases, (0, c)))
             store(errors, (r, c), score)
             highs, expected = maximum(highs, score), fma(score, load(batches.targets, c), expected)
-        notes[0, r], notes[1, r] = greatest(highs), total(expected) if batches.certainty < 1 else 0
+        notes[TOTAL, r], notes[REST, r] = greatest(highs), total(expected) if batches.certainty < 1 else 0
     for r in range(first, last):
-        row, peak, sums = batches.order[start + r], notes[0, r], splat(0.0)
+        row, peak, sums = batches.order[start + r], notes[TOTAL, r], splat(0.0)
         own = errors[r, batches.labels[row]]
         mistakes += own < peak
         for c in range(0, errors.shape[1], LANES):
             power = exp(load(errors, (r, c)) - peak)
             store(errors, (r, c), power)
             sums += power
-        notes[0, r], notes[2, r] = total(sums), batches.weights[row]
-        notes[1, r] = peak - batches.certainty * own - notes[1, r]
+        notes[TOTAL, r], notes[WEIGHT, r] = total(sums), batches.weights[row]
+        notes[REST, r] = peak - batches.certainty * own - notes[REST, r]
     for r in range(first, last):
-        row, step = batches.order[start + r], np.float32(boost / batches.size) * notes[2, r]
+        row, step = batches.order[start + r], np.float32(boost / batches.size) * notes[WEIGHT, r]
         label = batches.labels[row]
-        batches.doubts[row] = 1 - errors[r, label] / notes[0, r]
+        batches.doubts[row] = 1 - errors[r, label] / notes[TOTAL, r]
         for c in range(0, errors.shape[1], LANES):
             target = load(batches.targets, c) + if_less(absolute(lane_numbers(c - label)), 0.5, batches.certainty, 0.0)
-            store(errors, (r, c), fma(load(errors, (r, c)), step / notes[0, r], target * -step))
+            store(errors, (r, c), fma(load(errors, (r, c)), step / notes[TOTAL, r], target * -step))
     return mistakes
 
 
@@ -108,9 +145,9 @@ def _softmax(batches: Batches, biases: Array, work: Buffers, start: int, first: 
 def _loss(notes: Array, first: int, last: int) -> float:
     sums = splat(0.0)
     for r in range(first, last, LANES):
-        losses = log(maximum(1.0, load_first(notes, (0, r), last - r))) + load_first(notes, (1, r), last - r)
+        losses = log(maximum(1.0, load_first(notes, (TOTAL, r), last - r))) + load_first(notes, (REST, r), last - r)
         # A total that is NaN must show, since that is how divergence is found.
-        sums += fma(losses, load_first(notes, (2, r), last - r), load_first(notes, (0, r), last - r) * 0.0)
+        sums += fma(losses, load_first(notes, (WEIGHT, r), last - r), load_first(notes, (TOTAL, r), last - r) * 0.0)
     loss: float = total(sums)
     return loss
 
@@ -126,22 +163,22 @@ def _back(shape: Shape, work: Buffers, first: int, last: int) -> None:
 
 
 @inline
-def _metric_share(shape: Shape, work: Buffers, task: int, first: int, last: int) -> None:
+def _metric_share(shape: Shape, work: Buffers, chunk: int, first: int, last: int) -> None:
     """The rows' part of the metric's gradient: Σ w xxᵀ, for the gradient w of a row's squared length."""
     shares, columns = work.shares, shape.columns
     for r in range(first, last):
         sums = splat(0.0)
         for p in range(len(work.hidden)):
             sums = fma(load(work.deltas, (p, r)), load(work.hidden, (p, columns)), sums)
-        work.notes[0, r] = total(sums)
+        work.notes[TOTAL, r] = total(sums)
     for i in range(shares.shape[1]):
         for column in range(0, columns, LANES):
             sums = splat(0.0)
             for r in range(first, last):
                 value = load(work.inputs, (r, column))
                 other = value if shape.metric == DIAGONAL else splat(work.inputs[r, i])
-                sums = fma(value * work.notes[0, r], other, sums)
-            store(shares, (task, i, column), if_less(lane_numbers(column), columns, sums, 0.0))
+                sums = fma(value * work.notes[TOTAL, r], other, sums)
+            store(shares, (chunk, i, column), if_less(lane_numbers(column), columns, sums, 0.0))
 
 
 @inline
@@ -151,24 +188,37 @@ def _copy_across(source: Array, width: int, across: Array, panel: int, first: in
             store(across, (panel + column // LANES, r), load(source, (r, column)))
 
 
+@inline
+def _pair_across(shape: Shape, work: Buffers, first: int, last: int) -> None:
+    """The rounded inputs again, with two rows in each lane. Past the last row, the other operand is 0."""
+    for r in range(first, last, 2):
+        low, high = splat(1 / work.notes[STEP, r]), splat(1 / work.notes[STEP, r + 1])
+        for column in range(0, shape.columns, LANES):
+            both = pair(load(work.inputs, (r, column)) * low, load(work.inputs, (r + 1, column)) * high)
+            store(work.across, (column // LANES, r // 2), both)
+
+
 @helper
-def pass_rows(batches: Batches, shape: Shape, values: Parameters, work: Buffers, start: int, task: int) -> None:
-    """One task's rows of the batch that begins at `start`."""
+def pass_rows(batches: Batches, shape: Shape, values: Parameters, work: Buffers, start: int, chunks: range) -> None:
+    """Some chunks of the batch that begins at `start`."""
     size = min(batches.size, len(batches.order) - start)
-    first = min(task * batches.task_rows, size)
-    last = min(first + batches.task_rows, size)
+    first, last = min(chunks.start * CHUNK, size), min(chunks.stop * CHUNK, size)
     rows, panels, width = last - first, len(work.hidden), len(work.outputs)
     _gather(batches, shape, work, start, first, last)
-    active, errors = below(matrix(work.active, 0), first), below(matrix(work.errors, 0), first)
-    multiply(active, rows_of(work.inputs, first), matrix(work.hidden, 0), rows, shape.depth, panels)
-    _activate(batches, shape, work.active, start, first, last)
+    _stimulate(shape, work, first, last)
+    _activate(batches, shape, work, start, first, last)
+    errors, outputs = below(matrix(work.errors, 0), first), below(matrix(values.units, 0), shape.depth)
     multiply(errors, rows_of(work.active, first), matrix(work.outputs, 0), rows, panels * LANES, width)
-    work.tallies[task, 1] += _softmax(batches, values.shared, work, start, first, last)
-    work.tallies[task, 0] += _loss(work.notes, first, last)
-    outputs = below(matrix(values.units, 0), shape.depth)
+    work.tallies[chunks.start, 1] += _softmax(batches, values.shared, work, start, first, last)
     multiply(below(matrix(work.deltas, 0), first), rows_of(work.errors, first), outputs, rows, shape.classes, panels)
     _back(shape, work, first, last)
-    _copy_across(work.inputs, shape.depth, work.across, 0, first, last)
+    if shape.rounded:
+        _pair_across(shape, work, first, last)
+    else:
+        _copy_across(work.inputs, shape.depth, work.across, 0, first, last)
     _copy_across(work.errors, shape.classes, work.across, len(work.across) - width, first, last)
-    if shape.metric != NO_METRIC:  # Elliptical units take all of that gradient themselves.
-        _metric_share(shape, work, task, first, last if shape.depth == shape.columns + 2 else first)
+    for chunk in chunks:
+        top, bottom = min(chunk * CHUNK, size), min(chunk * CHUNK + CHUNK, size)
+        work.tallies[chunk, 0] += _loss(work.notes, top, bottom)
+        if shape.metric != NO_METRIC:  # Elliptical units take all of that gradient themselves.
+            _metric_share(shape, work, chunk, top, bottom if shape.depth == shape.columns + 2 else top)

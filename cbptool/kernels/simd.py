@@ -119,12 +119,26 @@ def store_first(builder: Any, place: Any, value: Any, number: Any) -> None:
     call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *arguments)
 
 
+def _rounded(builder: Any, value: Any) -> Any:
+    """Integers whose low 16 bits are those of the nearest whole number."""
+    return builder.bitcast(builder.fadd(value, FLOATS([1.5 * 2**23] * LANES)), INTEGERS)
+
+
 @primitive(types.none, "place", "vector")
 def store_shorts(builder: Any, place: Any, value: Any) -> None:
     """Rounded to 16-bit integers, which the values must fit."""
     shorts = ir.VectorType(ir.IntType(16), LANES)
-    rounded = builder.bitcast(builder.fadd(value, FLOATS([1.5 * 2**23] * LANES)), INTEGERS)
-    builder.store(builder.trunc(rounded, shorts), builder.bitcast(place, shorts.as_pointer()), align=2)
+    builder.store(builder.trunc(_rounded(builder, value), shorts), builder.bitcast(place, shorts.as_pointer()), align=2)
+
+
+@primitive(vector, "vector", "vector")
+def pair(builder: Any, low: Any, high: Any) -> Any:
+    """Lanes that each hold two values, rounded to 16-bit integers."""
+    halves = (
+        builder.and_(_rounded(builder, low), _integers(0xFFFF)),
+        builder.shl(_rounded(builder, high), _integers(16)),
+    )
+    return builder.bitcast(builder.or_(*halves), FLOATS)
 
 
 @primitive(vector, "vector")

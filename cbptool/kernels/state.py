@@ -6,6 +6,15 @@ from cbptool.kernels.layout import Array
 
 NO_METRIC, DIAGONAL, FULL = 0, 1, 2
 
+CHUNK = 16
+"""Rows whose losses and shares of the metric's gradient are summed together, whichever task has them."""
+
+ROW_LENGTH = 4096.0
+"""Of a rounded row. A column of 256 of them is then short enough for the gradient's product too."""
+
+TOTAL, REST, WEIGHT, SQUARED, STEP = range(5)
+"""What is noted of a row: its softmax total, the rest of its loss, its weight, ‖x‖², and its rounding's step."""
+
 
 class Shape(NamedTuple):
     """The sizes and the form of a network in training."""
@@ -16,6 +25,7 @@ class Shape(NamedTuple):
     metric: int
     sigmoid: bool
     direct: bool  # The hidden weights (a, q, b) are trained, not centres, gains and extents.
+    rounded: bool  # The two large products run on 16-bit integers.
 
 
 class Parameters(NamedTuple):
@@ -30,9 +40,12 @@ class Buffers(NamedTuple):
     """Results that one phase leaves for the next."""
 
     hidden: Array  # (panels, depth, LANES): the weights (a, q, b)
+    pairs: Array  # (panels, columns / 2 + 1, LANES): a, rounded, and last its steps
+    identity: Array  # (1, LANES, LANES)
     outputs: Array  # (class panels, padded units, LANES): v, transposed
     metric: Array  # m² as one row, or M = LᵀL
     inputs: Array  # (batch, depth and more)
+    shorts: Array  # (batch, columns and more): the inputs, rounded
     mapped: Array  # (batch, padded columns): Mx, for a full metric
     active: Array  # (batch, padded units)
     deltas: Array  # (panels, batch, LANES): the gradient of the stimuli
@@ -41,9 +54,9 @@ class Buffers(NamedTuple):
     places: Array  # (depth + classes,): where each of those columns starts
     halves: Array  # (2 * panels, depth + classes, LANES): the gradient by halves, or empty
     pulls: Array  # (panels, 2 * columns, LANES)
-    notes: Array  # (3, padded batch): a row's softmax total, the rest of its loss, and its weight
-    shares: Array  # (tasks + panels, rows of the metric, padded columns): parts of its gradient
-    tallies: Array  # (tasks, 16): the loss and the mistakes so far
+    notes: Array  # (5, padded batch)
+    shares: Array  # (chunks + panels, rows of the metric, padded columns): parts of its gradient
+    tallies: Array  # (chunks, 16): the loss and the mistakes so far
 
 
 class Batches(NamedTuple):
@@ -55,7 +68,6 @@ class Batches(NamedTuple):
     doubts: Array  # (rows,): each visit leaves the probability that the row's class did not get
     order: Array  # The rows to visit.
     size: int
-    task_rows: int
     key: int  # Seeds the noise and the dropout.
     noise: Array  # (padded columns,): the deviation in each column
     dropout: float

@@ -4,12 +4,15 @@
 a = 2gMc, q = -g and b = φ - g cᵀMc. `differentiate` takes their gradient back the same way.
 """
 
+import math
+
 from cbptool.kernels.jit import helper, inline
 from cbptool.kernels.layout import LANES, Array
 from cbptool.kernels.maths import exp
-from cbptool.kernels.product import below, matrix, multiply, panel_columns, rows_of
-from cbptool.kernels.simd import fma, load, splat, store, total
-from cbptool.kernels.state import DIAGONAL, FULL, Buffers, Parameters, Shape
+from cbptool.kernels.product import below, lanes_of, matrix, multiply, multiply_pairs, panel_columns, rows_of
+from cbptool.kernels.rounding import LENGTH, round_panel
+from cbptool.kernels.simd import fma, from_integers, load, splat, store, total
+from cbptool.kernels.state import DIAGONAL, FULL, SQUARED, STEP, Buffers, Parameters, Shape
 
 
 @inline
@@ -42,9 +45,13 @@ def expand(shape: Shape, values: Parameters, work: Buffers, p: int) -> None:
             store(work.hidden, (p, i), load(units, (p, i)))
     else:
         _expand_centred(shape, units, work, p)
-    for c in range(shape.classes):
-        for lane in range(LANES):
-            work.outputs[c // LANES, p * LANES + lane, c % LANES] = units[p, shape.depth + c, lane]
+    if shape.rounded:
+        store(
+            work.pairs, (p, work.pairs.shape[1] - 1), round_panel(work.hidden, p, 0, shape.columns, LENGTH, work.pairs)
+        )
+    for c in range(0, shape.classes, LANES):  # A product with the identity transposes.
+        out, votes = below(matrix(work.outputs, c // LANES), p * LANES), lanes_of(units, p, shape.depth + c)
+        multiply(out, votes, matrix(work.identity, 0), LANES, min(LANES, shape.classes - c), 1)
 
 
 @inline
@@ -91,14 +98,38 @@ def _chain_elliptical(shape: Shape, units: Array, grads: Array, work: Buffers, p
     store(grads, (p, shape.depth - 2), of_gain)
 
 
+@inline
+def _round_deltas(shape: Shape, work: Buffers, out: Array, p: int, first: int, last: int) -> None:
+    """The gradient of q and b; and the deltas as pairs, whose steps wait in the row of `out` for the first vote."""
+    of_q = of_b = splat(0.0)
+    for r in range(first, last):
+        delta = load(work.deltas, (p, r))
+        of_q, of_b = fma(delta, work.notes[SQUARED, r], of_q), of_b + delta
+        store(work.deltas, (p, r), delta * work.notes[STEP, r])
+    length = LENGTH / math.sqrt(max(1.0, (last - first) / 256))
+    store(out, (p, shape.columns), of_q)
+    store(out, (p, shape.columns + 1), of_b)
+    store(out, (p, shape.depth), round_panel(work.deltas, p, first, last, length, work.deltas))
+
+
 @helper
-def gather_gradient(shape: Shape, work: Buffers, out: Array, p: int, first: int, last: int) -> None:
-    """The gradient of one panel's weights (a, q, b) and v, over some rows of the batch."""
-    inputs = panel_columns(work.across, work.places, first)
-    errors = panel_columns(work.across, work.places[shape.depth :], first)
-    deltas, active = below(matrix(work.deltas, p), first), below(matrix(work.active, p), first)
-    multiply(matrix(out, p), inputs, deltas, shape.depth, last - first, 1)
-    multiply(below(matrix(out, p), shape.depth), errors, active, shape.classes, last - first, 1)
+def gather_gradient(shape: Shape, work: Buffers, out: Array, panels: range, first: int, last: int) -> None:
+    """The gradient of some panels' weights (a, q, b) and v, over some rows of the batch."""
+    start, rows, width = panels.start, last - first, len(panels)
+    hidden, deltas = matrix(out, start), below(matrix(work.deltas, start), first)
+    if shape.rounded:
+        for p in panels:
+            _round_deltas(shape, work, out, p, first, last)
+        inputs = panel_columns(work.across, work.places, first // 2)
+        multiply_pairs(hidden, inputs, deltas, shape.columns, (rows + 1) // 2, width)
+        for p in panels:
+            steps = load(out, (p, shape.depth))
+            for i in range(shape.columns):
+                store(out, (p, i), from_integers(load(out, (p, i))) * steps)
+    else:
+        multiply(hidden, panel_columns(work.across, work.places, first), deltas, shape.depth, rows, width)
+    errors, active = panel_columns(work.across, work.places[shape.depth :], first), matrix(work.active, start)
+    multiply(below(hidden, shape.depth), errors, below(active, first), shape.classes, rows, width)
 
 
 @helper

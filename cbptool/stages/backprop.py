@@ -32,7 +32,7 @@ class _Outcome(NamedTuple):
 def _engine(job: Job, network: Network, plan: Recipe) -> Engine:
     sample, noise = job.sample, plan.jitter * plan.deviation
     objective = Objective(sample.x, sample.labels, sample.weights, noise, plan.dropout, plan.smoothing)
-    engine = Engine(network, objective, plan.metric, plan.batch_size)
+    engine = Engine(network, objective, plan.metric, plan.batch_size, rounded=job.options.optimizer == "adam")
     engine.set_rates(plan.rates, plan.decays)
     return engine
 

@@ -90,6 +90,28 @@ def test_the_gradient_holds_under_noise_and_dropout():
     assert (gradient * step).sum() == pytest.approx((ahead - engine.gradient()[0]) / 2, rel=0.01)
 
 
+@pytest.mark.parametrize("metric", ["none", "diagonal", "full"])
+@pytest.mark.parametrize(("rows", "columns", "batch"), [(75, 33, 32), (301, 48, 128), (1300, 70, 1300)])
+def test_rounded_products_give_the_gradient_of_floats(rows, columns, batch, metric):
+    network, objective = problem(rows, columns, 53, 4)
+    exact, rounded = (Engine(network, objective, metric, batch, flag).gradient() for flag in (False, True))
+    assert rounded[0] == pytest.approx(exact[0], rel=1e-4)
+    assert np.linalg.norm(rounded[2] - exact[2]) < 2e-3 * np.linalg.norm(exact[2])
+
+
+def test_equal_rows_do_not_overflow_a_rounded_gradient():
+    network, objective = problem(1024, 40, 20, 2)
+    objective = Objective(np.eye(40, dtype="f4")[[0] * 1024] + 0.02, np.zeros(1024, int), np.ones(1024))
+    for batch in (256, 1024):
+        exact, rounded = (Engine(network, objective, "none", batch, flag).gradient()[2] for flag in (False, True))
+        assert np.linalg.norm(rounded - exact) < 2e-3 * np.linalg.norm(exact)
+
+
+def test_tight_clusters_are_never_rounded():
+    network, objective = problem(100, 40, 20, 2)
+    assert not Engine(replace(network, gains=network.gains * 1e4), objective, "none", 32, True).shape.rounded
+
+
 def test_a_step_is_adams():
     network, objective = problem(40, 6, 16, 3)
     engine, probe = (Engine(network, objective, "diagonal", 40) for _ in range(2))
@@ -105,11 +127,12 @@ def test_a_step_is_adams():
 
 
 @pytest.mark.parametrize("metric", ["diagonal", "full"])
-def test_any_number_of_threads_gives_the_same_bits(metric):
+@pytest.mark.parametrize("rounded", [False, True])
+def test_any_number_of_threads_gives_the_same_bits(metric, rounded):
     network, objective = problem(3000, 60, 150, 5)
     results = []
-    for threads in (1, 2, 7):
-        engine = Engine(network, replace(objective, noise=0.1, dropout=0.2), metric, 256)
+    for threads in (1, 2, 16):
+        engine = Engine(network, replace(objective, noise=0.1, dropout=0.2), metric, 256, rounded)
         engine.set_rates(Rates(*[0.01] * 7), Rates())
         with pool.budget(threads):
             results.append((engine.run(backprop.ADAM, np.arange(3000), 3), engine.values.flat.tobytes()))
