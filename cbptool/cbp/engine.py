@@ -77,7 +77,8 @@ class Engine:
         stride = shape.depth + shape.classes
         width = padded(max(shape.classes, shape.columns if self._metric_rows else 0))
         split = self._panels * stride
-        flat = buffer(split + (1 + self._metric_rows) * width // LANES, LANES)
+        # The spare vectors let the last panel's classes be read sixteen at a time.
+        flat = buffer(split + (1 + self._metric_rows) * width // LANES + LANES, LANES)[:-LANES]
         units = flat[:split].reshape(self._panels, stride, LANES)
         return state.Parameters(flat, units, flat[split:].reshape(-1, width))
 
@@ -90,7 +91,6 @@ class Engine:
         return state.Buffers(
             hidden=buffer(panels, shape.depth, LANES),
             pairs=buffer(panels * shape.rounded, (shape.columns + 3) // 2, LANES),
-            identity=to_panels(np.eye(LANES)),
             outputs=buffer(padded(shape.classes) // LANES, panels * LANES, LANES),
             metric=metric,
             # An odd number of cache lines a row keeps a column out of a single cache set.

@@ -12,9 +12,8 @@ import numpy as np
 
 from cbptool.kernels import pool
 from cbptool.kernels.jit import inline, kernel
-from cbptool.kernels.layout import LANES, Array, buffer, floats, pad, padded
-from cbptool.kernels.maths import distance, fetch_row, norm
-from cbptool.kernels.nearest import Prototypes, slack
+from cbptool.kernels.layout import LANES, Array, buffer, floats, pad, padded, to_panels
+from cbptool.kernels.maths import distance, fetch_row, norm, slack
 from cbptool.kernels.product import matrix, multiply, picked
 from cbptool.kernels.simd import lanes_below, least, load, lowest_bit, minimum, splat, store
 
@@ -122,9 +121,9 @@ def _settle(
 
 @kernel
 def _reassign(
-    x: Array, prototypes: Prototypes, moves: tuple[Array, Array], bounds: Bounds, scratch: tuple[Array, ...]
+    x: Array, prototypes: tuple[Array, ...], moves: tuple[Array, Array], bounds: Bounds, scratch: tuple[Array, ...]
 ) -> None:
-    centres, panels, norms, _ = prototypes
+    centres, panels, norms = prototypes
     lists, sizes, best, values = scratch
     for first in range(0, len(x), _BLOCK):
         _shortlist(x, first, centres, moves, bounds, scratch)
@@ -143,7 +142,8 @@ def _reassign(
 
 def reassign(x: Array, centres: Array, drift: Array, bounds: Bounds) -> None:
     """Bring `bounds` up to date, given how far each centre has moved since."""
-    x, prototypes, size = floats(x), Prototypes.of(centres, rounded=False), group_size(len(centres))
+    x, centres, size = floats(x), floats(centres), group_size(len(centres))
+    prototypes = (centres, to_panels(-2 * centres), pad(np.einsum("ij,ij->i", centres, centres), np.inf))
     starts = np.arange(0, len(centres), size)
     drift = floats(drift * _MARGIN)
     moves = (drift, pad(np.maximum.reduceat(drift, starts), -np.inf))
@@ -153,4 +153,4 @@ def reassign(x: Array, centres: Array, drift: Array, bounds: Bounds) -> None:
         scratch = (lists, sizes, np.empty(_BLOCK, np.float32), buffer(48, size))
         _reassign(x[s], prototypes, moves, Bounds(*(array[s] for array in bounds)), scratch)
 
-    pool.over_rows(update, len(x), prototypes.panels.size // 4 + 1000)
+    pool.over_rows(update, len(x), centres.size // 4 + 1000)

@@ -1,6 +1,7 @@
 """How kernels lay data out: vectors of 16 floats, and matrices cut into panels of that width."""
 
 import math
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,14 @@ def buffer(*shape: int) -> Array:
     raw = np.zeros(size + LANES, np.float32)
     skip = -raw.__array_interface__["data"][0] % _LINE // 4
     return raw[skip : skip + size].reshape(shape)
+
+
+def buffers(*shapes: tuple[int, ...]) -> list[Array]:
+    """Several at the cost of one."""
+    sizes = [math.prod(shape) for shape in shapes]
+    starts = [0, *accumulate(map(padded, sizes))]
+    whole = buffer(starts[-1])
+    return [whole[at : at + size].reshape(shape) for at, size, shape in zip(starts, sizes, shapes, strict=False)]
 
 
 def floats(array: Array) -> Array:

@@ -77,6 +77,12 @@ def distance(x: Array, row: int, centres: Array, unit: int) -> float:
 
 
 @inline
+def slack(columns: int, length: float, squared: float) -> float:
+    """A bound on the error of ‖x‖² - 2 x·c + ‖c‖² in floats, for a row of this squared length and distance."""
+    return (columns + 8) * 2.0**-22 * (length + abs(squared)) + 1e-36
+
+
+@inline
 def norm(x: Array, row: int) -> float:
     """The squared length of a row."""
     sums = splat(0.0)

@@ -1,57 +1,133 @@
 """The nearest prototypes of each row, exactly.
 
-The product gives ‖c‖² - 2 x·c, which cancels in float32. It only shortlists: whatever lies within
+The product gives ‖x‖² - 2 x·c + ‖c‖², which cancels in float32. It only shortlists: whatever lies within
 its rounding error of the best is measured again by direct subtraction. So it may as well run on
 16-bit integers, where those are twice as fast. Ties go to the lower index.
+
+Vectors run across rows here. An estimate carries its prototype's number in its last bits, so that
+minima alone find the nearest of 16 rows at once.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from cbptool.kernels import pool, rounding
 from cbptool.kernels.jit import inline, kernel, spliced
-from cbptool.kernels.layout import LANES, Array, buffer, floats, pad, to_panels
-from cbptool.kernels.maths import absolute, distance, fetch_row, norm
-from cbptool.kernels.product import block_rows, matrix, multiply, multiply_pairs, product, rows_of
-from cbptool.kernels.rounding import LENGTH, TINY, coarseness, round_row
-from cbptool.kernels.simd import from_integers, if_less, lanes_below, least, load, lowest_bit, minimum, splat, store
-
-Scratch = tuple[Array, Array, Array, Array]
+from cbptool.kernels.layout import LANES, Array, buffers, floats, padded, to_panels
+from cbptool.kernels.maths import absolute, distance, fetch_row, norm, slack
+from cbptool.kernels.product import matrix, multiply, multiply_pairs, product, rows_of
+from cbptool.kernels.rounding import LENGTH, coarseness, round_row
+from cbptool.kernels.simd import (
+    TAGS,
+    fma,
+    from_integers,
+    greater,
+    if_less,
+    lesser,
+    load,
+    load_first,
+    splat,
+    store,
+    tag_of,
+    tagged,
+    transpose,
+)
 
 ANY, SAME, RIVAL = 0, 1, -1
 """Which prototypes a search may return, by their class and the row's."""
+
+Among = tuple[Array, Array, int]
+"""The rows' classes, the prototypes' classes, and ANY, SAME or RIVAL."""
+
+_BLOCK = 3 * LANES
+_KEPT = 4  # Estimates that one pass over a section keeps.
+_BARRED = 1e38
+_LENGTH, _STEP = 0, 1
 
 
 class Prototypes(NamedTuple):
     """Centres, with what the product needs of them."""
 
     centres: Array  # (units, columns)
-    panels: Array  # -2c: as floats, or as pairs of integers
-    norms: Array  # ‖c‖², and infinity in the padding
-    steps: Array  # What 1 stands for in each centre's integers; empty for floats.
+    shorts: Array  # The centres, rounded; without rows where that does not pay.
+    sizes: Array  # (2, units): ‖c‖², and what 1 stands for in the product
 
     @classmethod
-    def of(cls, centres: Array, rounded: bool = True) -> "Prototypes":
-        centres = floats(centres)
-        norms = np.einsum("ij,ij->i", centres, centres)
-        if not (rounded and rounding.pays(centres.shape[1], len(centres))):
-            return cls(centres, to_panels(-2 * centres), pad(norms, np.inf), norms[:0])
-        panels, steps = rounding.to_pairs(centres)
-        return cls(centres, panels, pad(norms, np.inf), -2 * steps)
+    def of(cls, centres: Array) -> "Prototypes":
+        centres, (units, columns) = floats(centres), centres.shape
+        shorts = rounding.short_rows(units * rounding.pays(columns, units), columns)
+        made = cls(centres, shorts, np.empty((2, units), np.float32))
+        _measure(*made)
+        return made
+
+
+class _Scratch(NamedTuple):
+    staged: Array  # (LANES, padded depth): rows on their way into `block`
+    block: Array  # (3, padded depth, LANES): a block of rows, transposed
+    sizes: Array  # (2, _BLOCK): as those of the prototypes
+    estimates: Array  # (3, units of a section, LANES)
+    lowest: Array  # (a multiple of _KEPT, LANES): in rising order
+
+
+@kernel
+def _measure(centres: Array, shorts: Array, sizes: Array) -> None:
+    for unit in range(len(centres)):
+        sizes[_LENGTH, unit], sizes[_STEP, unit] = norm(centres, unit), 1.0
+        if len(shorts):
+            sizes[_STEP, unit] = round_row(centres, unit, centres.shape[1], sizes[_LENGTH, unit], LENGTH, shorts, unit)
 
 
 @inline
-def slack(columns: int, length: float, squared: float) -> float:
-    """A bound on the product's error, for a row of this squared length and distance."""
-    return (columns + 8) * 2.0**-22 * (length + abs(squared)) + 1e-36
+def _fill_panel(x: Array, first: int, rounded: bool, scratch: _Scratch, shorts: Array, p: int) -> None:
+    """Transpose 16 rows. Lanes past the last row keep what they had."""
+    staged, sizes, columns = scratch.staged, scratch.sizes, x.shape[1]
+    for r in range(min(LANES, len(x) - first)):
+        length, step = norm(x, first + r), 1.0
+        if rounded:
+            step = round_row(x, first + r, columns, length, LENGTH, shorts, r)
+        else:
+            for column in range(0, columns, LANES):
+                store(staged, (r, column), load_first(x, (first + r, column), columns - column))
+        sizes[_LENGTH, p * LANES + r], sizes[_STEP, p * LANES + r] = length, -2 * step
+    for column in range(0, staged.shape[1], LANES):
+        transpose(staged, (0, column), staged.shape[1], scratch.block, (p, column))
+
+
+@inline
+def _estimate(prototypes: Prototypes, section: range, among: Among, first: int, scratch: _Scratch, p: int) -> None:
+    """Turn a panel's products into tagged squared distances."""
+    (labels, owners, side), estimates, sizes = among, scratch.estimates, prototypes.sizes
+    lengths, steps = load(scratch.sizes, (_LENGTH, p * LANES)), load(scratch.sizes, (_STEP, p * LANES))
+    classes = load_first(labels, first, len(labels) - first)
+    for tag, unit in enumerate(section):
+        value = load(estimates, (p, tag))
+        if len(prototypes.shorts):
+            value = from_integers(value) * sizes[_STEP, unit]
+        value = greater(fma(value, steps, lengths + sizes[_LENGTH, unit]), 1e-37)
+        if side != ANY:
+            value = if_less((absolute(classes - owners[unit]) - 0.5) * side, 0.0, value, _BARRED)
+        store(estimates, (p, tag), tagged(value, tag))
+
+
+@inline
+def _select(estimates: Array, p: int, count: int, lowest: Array) -> None:
+    for place in range(0, len(lowest), _KEPT):
+        a = b = c = d = splat(_BARRED)
+        for tag in range(count):
+            value = load(estimates, (p, tag))
+            if place:
+                value = if_less(load(lowest, place - 1), value, value, _BARRED)
+            d, c = lesser(d, greater(c, value)), lesser(c, greater(b, value))
+            b, a = lesser(b, greater(a, value)), lesser(a, value)
+        for step, kept in enumerate((a, b, c, d)):
+            store(lowest, place + step, kept)
 
 
 @inline
 def _insert(units: Array, squares: Array, row: int, unit: int, squared: float) -> None:
     place = units.shape[1]
-    while place > 0 and squared < squares[row, place - 1]:
+    while place > 0 and (squared, unit) < (squares[row, place - 1], units[row, place - 1]):
         place -= 1
         if place + 1 < units.shape[1]:
             units[row, place + 1], squares[row, place + 1] = units[row, place], squares[row, place]
@@ -59,105 +135,78 @@ def _insert(units: Array, squares: Array, row: int, unit: int, squared: float) -
 
 
 @spliced
-def _products(x: Array, first: int, rows: int, prototypes: Prototypes, scratch: Scratch) -> None:
-    """The product for a block of rows, and their squared lengths."""
-    values, _, lengths, shorts = scratch
-    panels, columns = prototypes.panels, x.shape[1]
-    for r in range(rows):
-        lengths[r] = norm(x, first + r)
-    if not len(prototypes.steps):
-        multiply(matrix(values, 0), rows_of(x, first), matrix(panels, 0), rows, columns, len(panels))
-        return
-    for r in range(rows):
-        round_row(x, first + r, columns, lengths[r], LENGTH, shorts, r)
-    multiply_pairs(matrix(values, 0), rows_of(shorts, 0), matrix(panels, 0), rows, panels.shape[1], len(panels))
-
-
-@inline
-def _cutoff(
-    values: Array, r: int, prototypes: Prototypes, step: float, classes: tuple[float, Array, int], top: int
-) -> float:
-    """Complete a row of the product, and return a value that `top` of its entries do not exceed."""
-    _, _, norms, steps = prototypes
-    label, owners, side = classes
-    lows = splat(np.inf)
-    for unit in range(0, len(norms), LANES):
-        value = load(values, (r, unit))
-        if len(steps):
-            value = from_integers(value) * (load(steps, unit) * step)
-        value += load(norms, unit)
-        if side != ANY:
-            value = if_less((absolute(load(owners, unit) - label) - 0.5) * side, 0.0, value, np.inf)
-        store(values, (r, unit), value)
-        lows = minimum(lows, value)
-    for _ in range(top - 1):
-        lows = if_less(least(lows), lows, lows, np.inf)
-    cutoff: float = least(lows)
-    return cutoff
-
-
-@inline
-def _shortlist(values: Array, r: int, limit: float, hits: Array) -> int:
-    """List the panels with an entry below the limit, each with its lanes, without a branch to mispredict."""
-    found = 0
-    for unit in range(0, values.shape[1], LANES):
-        lanes = lanes_below(load(values, (r, unit)), limit)
-        hits[found] = unit << LANES | lanes
-        found += lanes != 0
-    return found
+def _verify(
+    x: Array, first: int, prototypes: Prototypes, section: range, scratch: _Scratch, p: int, found: tuple[Array, Array]
+) -> None:
+    """Measure each row's prototypes in the order of their estimates, for as long as one may be among the nearest."""
+    (units, squares), lowest, last = found, scratch.lowest, found[0].shape[1] - 1
+    # ‖x‖‖c‖ ≤ 1.5 ‖x‖² + 0.5 ‖x - c‖², and the product counts twice.
+    blur = coarseness(x.shape[1]) if len(prototypes.shorts) else 0.0
+    share = slack(x.shape[1], 1.0, 0.0)
+    stretch, spread = np.float32(1 + share + blur + TAGS * 2.0**-22), np.float32(share + 3 * blur)
+    for r in range(min(LANES, len(x) - first)):
+        row, error = first + r, spread * scratch.sizes[_LENGTH, p * LANES + r] + np.float32(1e-35)
+        fetch_row(x, row + _BLOCK)
+        if not section.start and not last and lowest[1, r] < _BARRED / 2:  # The usual case needs no list.
+            unit = tag_of(lowest[0, r])
+            squared = distance(x, row, prototypes.centres, unit)
+            if stretch * squared + error < lowest[1, r]:
+                units[row, 0], squares[row, 0] = unit, squared
+                continue
+        for place in range(len(lowest) + len(section)):
+            listed = place < len(lowest)  # After the list come all the others, which happens only among near ties.
+            estimate = lowest[place, r] if listed else scratch.estimates[p, place - len(lowest), r]
+            if estimate > min(stretch * squares[row, last] + error, np.float32(_BARRED / 2)):
+                if listed:
+                    break
+            elif listed or estimate > lowest[-1, r]:
+                unit = section.start + tag_of(estimate)
+                _insert(units, squares, row, unit, distance(x, row, prototypes.centres, unit))
 
 
 @kernel
 def _rank(
-    x: Array, prototypes: Prototypes, classes: tuple[Array, Array, int], scratch: Scratch, units: Array, squares: Array
+    x: Array, prototypes: Prototypes, among: Among, scratch: _Scratch, shorts: Array, found: tuple[Array, Array]
 ) -> None:
-    labels, owners, side = classes
-    values, hits, lengths, _ = scratch
-    blur = 4 * coarseness(x.shape[1]) if len(prototypes.steps) else 0.0  # Each of two values has -2 x·c in it.
-    for first in range(0, len(x), len(values)):
-        rows = min(len(values), len(x) - first)
-        _products(x, first, rows, prototypes, scratch)
-        for r in range(rows):
-            row, length = first + r, lengths[r]
-            fetch_row(x, row + len(values))
-            wanted, size = ((labels[row] if side != ANY else 0, owners, side), math.sqrt(length + TINY))
-            cutoff = _cutoff(values, r, prototypes, size / LENGTH, wanted, units.shape[1])
-            longest = 1.2 * size + math.sqrt(abs(cutoff + length))  # Of the centres that matter.
-            limit = cutoff + slack(x.shape[1], length, cutoff + length) + (blur * size * longest if blur else 0.0)
-            for place in range(units.shape[1]):
-                units[row, place], squares[row, place] = 0, np.inf
-            for hit in range(_shortlist(values, r, limit, hits)):
-                lanes = hits[hit] & (1 << LANES) - 1
-                while lanes:
-                    unit = (hits[hit] >> LANES) + lowest_bit(lanes)
-                    lanes &= lanes - 1
-                    _insert(units, squares, row, unit, distance(x, row, prototypes.centres, unit))
+    """`shorts` is the memory of `scratch.staged`, as 16-bit integers."""
+    count, columns, rounded = len(prototypes.centres), x.shape[1], len(prototypes.shorts) > 0
+    out, block = matrix(scratch.estimates, 0), matrix(scratch.block, 0)
+    for first in range(0, len(x), _BLOCK):
+        panels = (min(_BLOCK, len(x) - first) + LANES - 1) // LANES
+        for p in range(panels):
+            _fill_panel(x, first + p * LANES, rounded, scratch, shorts, p)
+        for start in range(0, count, TAGS):
+            section = range(start, min(start + TAGS, count))
+            if rounded:
+                multiply_pairs(out, rows_of(prototypes.shorts, start), block, len(section), (columns + 1) // 2, panels)
+            else:
+                multiply(out, rows_of(prototypes.centres, start), block, len(section), columns, panels)
+            for p in range(panels):
+                _estimate(prototypes, section, among, first + p * LANES, scratch, p)
+                _select(scratch.estimates, p, len(section), scratch.lowest)
+                _verify(x, first + p * LANES, prototypes, section, scratch, p, found)
 
 
-_NO_CLASSES = (np.zeros(0, np.int32), np.zeros(0, np.float32), ANY)
+_ANY = (np.zeros(0, np.float32), np.zeros(0, np.float32), ANY)
 
 
-def rank(
-    x: Array, prototypes: Prototypes | Array, top: int = 1, among: tuple[Array, Array, int] | None = None
-) -> tuple[Array, Array]:
+def rank(x: Array, prototypes: Prototypes | Array, top: int = 1, among: Among | None = None) -> tuple[Array, Array]:
     """The `top` nearest prototypes of each row and their squared distances, both (rows, top).
 
-    `among` is (the rows' classes, the prototypes' classes, SAME or RIVAL). Where too few
-    prototypes qualify, the distance is infinite.
+    Where too few prototypes qualify, the distance is infinite.
     """
     x = floats(x)
     known = prototypes if isinstance(prototypes, Prototypes) else Prototypes.of(prototypes)
-    labels, owners, side = (np.array(among[0], np.int32), pad(among[1]), among[2]) if among else _NO_CLASSES
-    units, squares = np.empty((len(x), top), np.int32), np.empty((len(x), top), np.float32)
-    width = len(known.norms)
+    labels, owners, side = (floats(among[0]), floats(among[1]), among[2]) if among else _ANY
+    units, squares = np.zeros((len(x), top), np.int32), np.full((len(x), top), np.inf, np.float32)
+    count, depth = len(known.centres), padded((x.shape[1] + 1) // 2 if len(known.shorts) else x.shape[1])
+    shapes = (LANES, depth), (3, depth, LANES), (2, _BLOCK), (3, min(count, TAGS), LANES)
 
     def search(s: slice) -> None:
-        values = buffer(min(block_rows(width), max(1, s.stop - s.start)), width)
-        shorts = rounding.short_rows(len(values), x.shape[1])
-        scratch = (values, np.empty(width // LANES + 1, np.int64), np.empty(len(values), np.float32), shorts)
-        _rank(x[s], known, (labels[s], owners, side), scratch, units[s], squares[s])
+        scratch = _Scratch(*buffers(*shapes, ((top // _KEPT + 1) * _KEPT, LANES)))
+        _rank(x[s], known, (labels[s], owners, side), scratch, scratch.staged.view(np.int16), (units[s], squares[s]))
 
-    pool.over_rows(search, len(x), known.panels.size + 2000 * top)
+    pool.over_rows(search, len(x), count * (depth + 8) + 1000 * top)
     return units, squares
 
 
@@ -169,8 +218,7 @@ def nearest(x: Array, prototypes: Prototypes | Array) -> tuple[Array, Array]:
 
 def squared_distances(x: Array, centres: Array) -> Array:
     """The whole (rows, units) matrix, to the product's accuracy."""
-    known = Prototypes.of(centres, rounded=False)
-    squares = product(x, known.panels, len(centres))
-    squares += known.norms[: len(centres)]
+    squares = product(x, to_panels(-2 * centres), len(centres))
+    squares += np.einsum("ij,ij->i", centres, centres)
     squares += np.einsum("ij,ij->i", x, x)[:, None]
     return np.maximum(squares, 0, out=squares)

@@ -138,13 +138,6 @@ def panel_columns(panels: Array, places: Array, first: int) -> tuple[int, int, i
 
 
 @inline
-def lanes_of(panels: Array, p: int, first: int) -> tuple[int, int, int, int]:
-    """A left operand: one panel, transposed, from its row `first` on."""
-    address, between, step = _describe(panels)
-    return address + p * between + first * step, 4, step, 0
-
-
-@inline
 def below(operand: Operand, rows: int) -> Operand:
     """The same operand, so many rows further down."""
     return operand[0] + rows * operand[2], operand[1], operand[2]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from cbptool.kernels.jit import inline
-from cbptool.kernels.layout import LANES, Array, pad, to_panels
+from cbptool.kernels.layout import LANES, Array
 from cbptool.kernels.product import CPU_FEATURES
 from cbptool.kernels.simd import Vector, fma, load, load_first, pair, splat, sqrt, store, store_shorts
 
@@ -34,11 +34,11 @@ def coarseness(columns: int) -> float:
 @inline
 def round_row(x: Array, row: int, columns: int, squared: float, length: float, shorts: Array, r: int) -> float:
     """A row of this squared length as a left operand. Returns its step."""
-    step = math.sqrt(squared + TINY) / length
-    scale = splat(1 / step)
+    size = np.sqrt(np.float32(squared + TINY))
+    scale = splat(np.float32(length) / size)
     for column in range(0, columns, LANES):
         store_shorts(shorts, (r, column), load_first(x, (row, column), columns - column) * scale)
-    return step
+    return float(size) * (1 / length)
 
 
 @inline
@@ -53,14 +53,6 @@ def round_panel(panels: Array, p: int, first: int, last: int, length: float, out
         second = load(panels, (p, row + 1)) if row + 1 < last else splat(0.0)
         store(out, (p, (first + row) // 2), pair(load(panels, (p, row)) * scale, second * scale))
     return 1.0 / scale
-
-
-def to_pairs(rows: Array) -> tuple[Array, Array]:
-    """(units, depth) as a right operand, and the padded steps."""
-    steps = np.sqrt(np.einsum("ij,ij->i", rows, rows) + TINY) / np.float32(LENGTH)
-    shorts = np.zeros((len(rows), rows.shape[1] + rows.shape[1] % 2), np.int16)
-    shorts[:, : rows.shape[1]] = np.rint(rows / steps[:, None])
-    return to_panels(shorts.view(np.int32), kind=np.int32).view(np.float32), pad(steps)
 
 
 def short_rows(rows: int, columns: int) -> Array:

@@ -4,8 +4,7 @@ import numpy as np
 
 from cbptool.kernels.jit import inline, kernel
 from cbptool.kernels.layout import LANES, Array, buffer, floats, pad, padded, to_panels
-from cbptool.kernels.maths import distance
-from cbptool.kernels.nearest import slack
+from cbptool.kernels.maths import distance, slack
 from cbptool.kernels.product import matrix, multiply, picked
 from cbptool.kernels.simd import fma, lanes_below, load, lowest_bit, maximum, minimum, splat, store, total
 

@@ -21,6 +21,7 @@ Primitive = Callable[..., Any]
 I32, I64 = ir.IntType(32), ir.IntType(64)
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(I32, LANES)
+TAGS = 1024
 _LANE_NUMBERS = ir.Constant(INTEGERS, list(range(LANES)))
 
 
@@ -141,6 +142,31 @@ def pair(builder: Any, low: Any, high: Any) -> Any:
     return builder.bitcast(builder.or_(*halves), FLOATS)
 
 
+@primitive(vector, "vector", "integer")
+def tagged(builder: Any, value: Any, tag: Any) -> Any:
+    """With a number below TAGS in place of the last bits."""
+    bits = builder.and_(builder.bitcast(value, INTEGERS), _integers(-TAGS))
+    return builder.bitcast(builder.or_(bits, spread(builder, builder.trunc(tag, I32))), FLOATS)
+
+
+@primitive(types.int64, "vector")
+def tag_of(builder: Any, value: Any) -> Any:
+    bits = builder.extract_element(builder.bitcast(value, INTEGERS), I32(0))
+    return builder.zext(builder.and_(bits, I32(TAGS - 1)), I64)
+
+
+@primitive(types.none, "place", "integer", "place")
+def transpose(builder: Any, source: Any, stride: Any, target: Any) -> None:
+    """16 vectors that are `stride` floats apart, into 16 adjacent ones. Four perfect shuffles do that."""
+    places = (builder.gep(source, [builder.mul(stride, I64(row))]) for row in range(LANES))
+    rows, half = [builder.load(_vector_at(builder, place), align=4) for place in places], LANES // 2
+    masks = [INTEGERS([start + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for start in (0, half)]
+    for _ in range(4):
+        rows = [builder.shuffle_vector(rows[i], rows[i + half], mask) for i in range(half) for mask in masks]
+    for place, row in enumerate(rows):
+        builder.store(row, builder.gep(_vector_at(builder, target), [I64(place)]), align=4)
+
+
 @primitive(vector, "vector")
 def from_integers(builder: Any, bits: Any) -> Any:
     """The values of lanes that hold 32-bit integers."""
@@ -179,6 +205,16 @@ def _pick(comparison: str) -> Primitive:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
+def _pick_by_bits(comparison: str) -> Primitive:
+    """Positive floats are in the order of their bits, and integers are compared twice as fast."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        a, b = builder.bitcast(a, INTEGERS), builder.bitcast(b, INTEGERS)
+        return builder.bitcast(builder.select(builder.icmp_signed(comparison, a, b), a, b), FLOATS)
+
+    return emit
+
+
 @primitive(vector, "vector", "vector", "vector", "vector")
 def if_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
@@ -209,6 +245,8 @@ def _fold(combine: Primitive) -> Primitive:
 
 minimum = primitive(vector, "vector", "vector")(_pick("<"))
 maximum = primitive(vector, "vector", "vector")(_pick(">"))
+lesser = primitive(vector, "vector", "vector")(_pick_by_bits("<"))
+greater = primitive(vector, "vector", "vector")(_pick_by_bits(">"))
 total = _fold(ir.IRBuilder.fadd)
 least = _fold(_pick("<"))
 greatest = _fold(_pick(">"))

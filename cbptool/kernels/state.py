@@ -41,7 +41,6 @@ class Buffers(NamedTuple):
 
     hidden: Array  # (panels, depth, LANES): the weights (a, q, b)
     pairs: Array  # (panels, columns / 2 + 1, LANES): a, rounded, and last its steps
-    identity: Array  # (1, LANES, LANES)
     outputs: Array  # (class panels, padded units, LANES): v, transposed
     metric: Array  # m² as one row, or M = LᵀL
     inputs: Array  # (batch, depth and more)

@@ -9,9 +9,9 @@ import math
 from cbptool.kernels.jit import helper, inline
 from cbptool.kernels.layout import LANES, Array
 from cbptool.kernels.maths import exp
-from cbptool.kernels.product import below, lanes_of, matrix, multiply, multiply_pairs, panel_columns, rows_of
+from cbptool.kernels.product import below, matrix, multiply, multiply_pairs, panel_columns, rows_of
 from cbptool.kernels.rounding import LENGTH, round_panel
-from cbptool.kernels.simd import fma, from_integers, load, splat, store, total
+from cbptool.kernels.simd import fma, from_integers, load, load_first, splat, store, total, transpose
 from cbptool.kernels.state import DIAGONAL, FULL, SQUARED, STEP, Buffers, Parameters, Shape
 
 
@@ -49,9 +49,11 @@ def expand(shape: Shape, values: Parameters, work: Buffers, p: int) -> None:
         store(
             work.pairs, (p, work.pairs.shape[1] - 1), round_panel(work.hidden, p, 0, shape.columns, LENGTH, work.pairs)
         )
-    for c in range(0, shape.classes, LANES):  # A product with the identity transposes.
-        out, votes = below(matrix(work.outputs, c // LANES), p * LANES), lanes_of(units, p, shape.depth + c)
-        multiply(out, votes, matrix(work.identity, 0), LANES, min(LANES, shape.classes - c), 1)
+    for c in range(0, shape.classes, LANES):
+        transpose(units, (p, shape.depth + c), LANES, work.outputs, (c // LANES, p * LANES))
+    for unit in range(p * LANES, p * LANES + LANES):  # What lies past the last class is another panel's.
+        last = (len(work.outputs) - 1, unit)
+        store(work.outputs, last, load_first(work.outputs, last, shape.classes - last[0] * LANES))
 
 
 @inline

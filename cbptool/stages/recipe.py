@@ -96,7 +96,7 @@ def recipe(options: TrainOptions, sample: Sample, size: int, deviation: float, d
         deviation=deviation,
         rates=_rates(sample, deviation, direct, options.rate or 1),
         decays=Rates(
-            outputs=_between(sample, 0.015, 0.03) / rows, metric=_between(sample, 0.3, 6) / rows, scales=0.1 / rows
+            outputs=_between(sample, 0.015, 0.03) / rows, metric=0.2 * 30**sample.smoothness / rows, scales=0.1 / rows
         ),
     )
     if options.optimizer == "ambp" or options.until_correct:  # As in Paper A: nothing but the training error counts.

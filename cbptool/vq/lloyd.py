@@ -1,5 +1,7 @@
 """k-means by Lloyd's rule, and Linde, Buzo and Gray's way to start it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cbptool.kernels import bounds, cells
@@ -7,6 +9,9 @@ from cbptool.kernels.layout import Array
 from cbptool.kernels.nearest import nearest
 from cbptool.progress import advance
 from cbptool.vq.rows import AMPLE_ROWS, Generator, Rows, seeds
+
+Search = Callable[[Array], Array]
+"""From centres to each row's cell."""
 
 
 def _neighbourly(centres: Array, size: int) -> Array:
@@ -31,32 +36,47 @@ def _refill(rows: Rows, centres: Array, empty: Array) -> None:
     centres[empty[: len(worst)]] = rows.x[worst]
 
 
+def _bounded_search(x: Array, start: Array) -> Search:
+    """Finds the nearest centres, by what it remembers of the call before."""
+    order = _neighbourly(start, bounds.group_size(len(start))).astype(np.int32)
+    known, before = bounds.Bounds.unknown(len(x)), start[order]
+
+    def search(centres: Array) -> Array:
+        nonlocal before
+        now = centres[order]
+        gaps, before = now - before, now
+        bounds.reassign(x, now, np.sqrt(np.einsum("ij,ij->i", gaps, gaps)), known)
+        return order.take(known.cells)
+
+    return search
+
+
+def _search_for(x: Array, start: Array) -> Search:
+    """Bounds cost more than they save where the full search is short."""
+    if x.shape[1] < 64 and len(start) * (x.shape[1] + 8) < 6000:
+        return lambda centres: nearest(x, centres)[0]
+    return _bounded_search(x, start)
+
+
 def lloyd(rows: Rows, centres: Array, steps: int) -> Array:
     """Up to `steps` rounds of assigning and averaging. Only rows that change cells are summed again."""
-    order = _neighbourly(centres, bounds.group_size(len(centres)))
-    centres, drift = np.array(centres[order], np.float32), np.zeros(len(centres))
-    known, sums = bounds.Bounds.unknown(len(rows)), np.zeros(0)
+    centres = np.array(centres, np.float32)
+    search, own, sums = _search_for(rows.x, centres), np.full(len(rows), -1, np.int32), np.zeros(0)
     for step in range(steps):
-        before = known.cells.copy()
-        bounds.reassign(rows.x, centres, drift, known)
-        moved = np.flatnonzero(before != known.cells)
-        if step == 0 or 3 * len(moved) > len(rows):
-            sums = cells.cell_sums(rows.x, known.cells, rows.weights, len(centres))
-        elif len(moved):
-            places, weights = (
-                np.column_stack([before[moved], known.cells[moved]]),
-                np.outer(rows.weights[moved], [-1, 1]),
-            )
-            cells.accumulate(rows.x, np.repeat(moved, 2), places.ravel(), weights.ravel(), sums)
-        else:
+        before, own = own, search(centres)
+        moved = np.flatnonzero(before != own)
+        if not len(moved):
             break
-        updated = cells.means(sums, centres)
-        empty = np.flatnonzero(sums[:, -1] <= 1e-12 * len(rows))
-        if len(empty):
-            _refill(rows, updated, empty)
-        centres, drift = updated, np.linalg.norm(updated - centres, axis=1)
+        if 3 * len(moved) > len(rows) or rows.x.size < 20_000:
+            sums = cells.cell_sums(rows.x, own, rows.weights, len(centres))
+        else:
+            places, weights = np.column_stack([before[moved], own[moved]]), np.outer(rows.weights[moved], [-1, 1])
+            cells.accumulate(rows.x, np.repeat(moved, 2), places.ravel(), weights.ravel(), sums)
+        centres = cells.means(sums, centres)
+        if len(empty := np.flatnonzero(sums[:, -1] <= 1e-12 * len(rows))):
+            _refill(rows, centres, empty)
         advance("k-means", step + 1, steps)
-    return centres[np.argsort(order)]
+    return centres
 
 
 def kmeans(rows: Rows, units: int, start: Array | None, epochs: int | None, rng: Generator) -> Array:

@@ -51,6 +51,19 @@ def test_ties_go_to_the_lower_index():
     assert (rank(x, centres, 3)[0] == naive.squared_distances(x, centres).argsort(1, kind="stable")[:, :3]).all()
 
 
+@pytest.mark.parametrize("columns", [2, 40])
+@pytest.mark.parametrize("top", [1, 6])
+def test_thousands_of_prototypes_with_many_copies_are_ranked_exactly(columns, top):
+    x, centres = (np.round(array) for array in points(70, columns, 300, 2))
+    centres = centres[np.random.default_rng(0).integers(300, size=2500)]
+    assert (rank(x, centres, top)[0] == naive.squared_distances(x, centres).argsort(1, kind="stable")[:, :top]).all()
+
+
+def test_a_search_with_no_prototype_allowed_gives_infinity():
+    x, centres = points(20, 3, 5, 2)
+    assert np.isinf(rank(x, centres, 1, (np.zeros(20), np.zeros(5), RIVAL))[1]).all()
+
+
 @pytest.mark.parametrize("side", [SAME, RIVAL])
 def test_a_search_can_keep_to_a_class_or_avoid_it(side):
     x, centres = points(200, 9, 37, 2)
@@ -71,8 +84,9 @@ def test_bounds_skip_nothing_that_changes(columns, units, seed):
         centres, drift = moved, np.linalg.norm(moved - centres, axis=1)
 
 
-def test_lloyd_matches_numpy():
-    rows = weighted(points(3000, 5, 1, 3)[0])
+@pytest.mark.parametrize("columns", [5, 70])
+def test_lloyd_matches_numpy(columns):
+    rows = weighted(points(3000, columns, 1, 3)[0])
     expected = rows.x[:40]
     for _ in range(6):
         expected = naive.lloyd_step(rows.x, rows.weights, expected)
