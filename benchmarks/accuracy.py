@@ -56,7 +56,7 @@ def peer_losses(train, test):
 
 def measured(folder, peers):
     train, test = pair(folder, peers.pop("data"))
-    (plain, loss, units, took), (tuned, _, _, longer) = (ours(train, test), ours(train, test, tune=True))
+    (plain, loss, units, took), (tuned, _, _, longer) = ours(train, test), ours(train, test, tune=True)
     return [
         plain,
         tuned,

@@ -14,7 +14,7 @@ STARTS = {
 
 def main():
     arguments(__doc__, data=False)
-    data, rows, panels = (cbptool.read_data(ROOT / "sample_data" / "skewed.csv"), [], figure(3, (9, 3.1)))
+    data, rows, panels = cbptool.read_data(ROOT / "sample_data" / "skewed.csv"), [], figure(3, (9, 3.1))
     corners = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1], [1, 1]])
     for axes, (name, (paper, options)) in zip(panels, STARTS.items(), strict=True):
         model = cbptool.init_fsm(

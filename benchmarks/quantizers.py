@@ -15,7 +15,7 @@ def beside_kmeans(x, k):
         fastest(lambda s=s: cbptool.quantize(data, k=k, scale="none", seed=s).report["distortion"], 0.1) for s in seeds
     ]
     theirs = [fastest(lambda s=s: KMeans(k, random_state=s).fit(x).inertia_ / len(x), 0.1) for s in seeds]
-    (our_time, our_error), (their_time, their_error) = (np.mean(ours, axis=0), np.mean(theirs, axis=0))
+    (our_time, our_error), (their_time, their_error) = np.mean(ours, axis=0), np.mean(theirs, axis=0)
     return f"{our_error / their_error:.3f} ({their_time / our_time:.1f}×)"
 
 

@@ -9,8 +9,9 @@ from sklearn.cluster import KMeans
 from sklearn.neural_network import MLPClassifier
 
 import cbptool
-from cbptool.cbp.engine import Engine, Objective, Rates
+from cbptool.cbp.engine import Engine, Objective
 from cbptool.cbp.network import Network
+from cbptool.cbp.parameters import Rates
 from cbptool.kernels import backprop
 from cbptool.kernels.linkage import linkage
 from cbptool.kernels.nearest import Prototypes, nearest
@@ -78,7 +79,7 @@ def quantizing(folder):
             {name: peer[0] for name, peer in peers.items()},
             f"distortion {model.report['distortion'] / distortion:.3f} of theirs",
         )
-        (took, model), (theirs, fitted) = (fastest(run), fastest(partial(KMeans(k, random_state=0).fit, x)))
+        (took, model), (theirs, fitted) = fastest(run), fastest(partial(KMeans(k, random_state=0).fit, x))
         yield (
             f"Default `quantize`, {shape(x, k)}",
             took,

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DIGITS, IRIS, XOR, blobs, read, run, table, write
+from support import DIGITS, IRIS, XOR, blobs, read, refused, run, table, write
 
 import cbptool
 from cbptool import Dataset
+from cbptool.cbp.engine import Engine
 
 
 def halves(x, y):
@@ -52,6 +53,24 @@ def test_tuning_reports_what_it_tried_and_options_that_reproduce_its_choice(init
     run("train", XOR, tuning["command"], "-o plain.h5")
     data = cbptool.read_data(XOR)
     assert (cbptool.load("plain.h5").predict_proba(data) == tuned.predict_proba(data)).all()
+
+
+def test_a_class_of_one_row_can_be_tuned_and_cv_says_why_not():
+    write("data.csv", table(np.random.default_rng(0).normal(size=(30, 2)), ["a"] * 29 + ["b"]))
+    run("train data.csv --init vq --tune -o m.h5")
+    assert cbptool.load("m.h5").classes == ["a", "b"]
+    assert "each class needs two rows" in refused("cv data.csv", status=3)
+
+
+def test_skipping_sure_rows_saves_most_visits_and_keeps_the_probabilities_true(monkeypatch):
+    rng, visits, plain_run = np.random.default_rng(0), [], Engine.run
+    y = rng.integers(2, size=40_000)
+    x = rng.normal(size=(40_000, 2)) + np.outer(2 * y - 1, [2.5, 0])
+    monkeypatch.setattr(Engine, "run", lambda *given: visits.append(len(given[2])) or plain_run(*given))
+    model = cbptool.train(Dataset.from_arrays(x, y), init="vq", k=16, epochs=20, jitter=0, dropout=0, smoothing=0)
+    assert visits[0] == 40_000 and sum(visits) < 0.3 * 20 * 40_000
+    near = np.abs(x[:, 0]) < 1
+    assert np.abs(model.predict_proba(x[near])[:, 1] - 1 / (1 + np.exp(-5 * x[near, 0]))).mean() < 0.02
 
 
 def test_a_validation_file_gives_a_curve_and_guides_tuning():

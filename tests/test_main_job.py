@@ -132,6 +132,7 @@ def test_training_goes_on_from_a_model_for_just_the_epochs_given(iris_model):
         ("train {iris} --init quick", 2, "--init"),
         ("train {iris} --init vq --epoch 3", 2, "--epoch"),
         ("train {iris} --init vq --rotation full", 2, "--rotation"),
+        ("train {iris} --init vq --optimizer ambp --batch-size 8", 2, "--batch-size"),
         ("train {iris} --init vq --label clas", 2, "did you mean 'class'"),
         ("train {iris} --init vq --features gradient", 2, "images"),
         ("train {iris}", 3, "--init"),

@@ -33,7 +33,7 @@ def test_a_converted_network_decides_as_its_codebook(activation, rows, columns, 
     rng = np.random.default_rng(seed)
     x, centres = (np.round(rng.normal(size=(size, columns)), 0 if whole else 6).astype("f4") for size in (rows, units))
     codebook = Codebook(centres, np.zeros(units)).calibrated(x, rng.integers(4, size=rows), np.ones(rows), 4)[0]
-    gains = embedding.row_gains(codebook, x, activation)
+    gains = embedding.row_gains(codebook, x, activation)[0]
     network = embedding.embed(codebook, embedding.common_gain(gains, 0), activation)
     decided, squares = np.isfinite(gains), np.sort(naive.squared_distances(x, centres), axis=1)
     assert np.isfinite(network.gains).all()
@@ -45,8 +45,10 @@ def test_a_converted_network_decides_as_its_codebook(activation, rows, columns, 
 def test_the_gain_and_the_weights_by_hand():
     codebook = Codebook(np.array([[0.0], [3.0]]), np.ones(2), np.array([0, 1]), np.array([[0.75, 0.25], [0.0, 1.0]]))
     x = np.array([[1.0], [1.5], [3.0]], "f4")
-    assert embedding.row_gains(codebook, x, "gaussian") == pytest.approx([np.log(2 / 0.75) / 3, np.inf, np.log(2) / 9])
-    assert embedding.row_gains(codebook, x, "sigmoid")[0] == pytest.approx(np.log(4 / 0.75) / 3)
+    assert embedding.row_gains(codebook, x, "gaussian")[0] == pytest.approx(
+        [np.log(2 / 0.75) / 3, np.inf, np.log(2) / 9]
+    )
+    assert embedding.row_gains(codebook, x, "sigmoid")[0][0] == pytest.approx(np.log(4 / 0.75) / 3)
     assert embedding.embed(codebook, 1, "gaussian").outputs.tolist() == [[0.75, -0.25], [0.0, 1.0]]
 
 

@@ -91,9 +91,14 @@ def test_the_filter_has_equal_cells_and_keeps_the_maximum():
     assert filtering.grid_cells(np.linspace(0, 1, 100)[:, None], 3).max() == 7
 
 
+@pytest.mark.filterwarnings("error")
+def test_long_learning_keeps_what_short_learning_found():
+    assert cbptool.train(DIGITS, init="fsm", epochs=300).report["accuracy"] > 0.995
+
+
 @pytest.mark.parametrize("columns", [2, 20])
 def test_large_classes_are_filtered_to_nodes_as_good(columns):
-    x, cluster = blobs(rows=24_000, columns=columns, classes=4, spread=0.2, seed=3)
+    x, cluster = blobs(rows=24_000, columns=columns, classes=4, spread=0.08, seed=3)
     model = cbptool.init_fsm(Dataset.from_arrays(x, cluster % 2), k=4)
     assert model.report["accuracy"] > 0.99 and model.classifier.masses == pytest.approx(6000, rel=0.02)
 

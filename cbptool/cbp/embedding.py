@@ -16,20 +16,20 @@ def output_weights(shares: Array, owners: Array) -> Array:
     return np.where(np.arange(shares.shape[1]) == owners[:, None], shares, -shares)
 
 
-def row_gains(codebook: Codebook, x: Array, activation: str) -> Array:
-    """The gain that each row needs by equation (7), or (9) for sigmoids.
+def row_gains(codebook: Codebook, x: Array, activation: str) -> tuple[Array, Array]:
+    """The gain that each row needs by equation (7), or (9) for sigmoids; and its nearest prototype.
 
     g = (ln(2(N - 1)) - ln α) / (Δ²ᵢᵢ - Δ²), with 4 for 2 in (9).
     It is infinite for a row that is equally far from two prototypes.
     """
     assert codebook.shares is not None
     if len(codebook) == 1:
-        return np.zeros(len(x))
+        return np.zeros(len(x)), np.zeros(len(x), np.int32)
     units, squares = rank(x, codebook.prototypes, 2)
     gaps = squares[:, 1].astype(np.float64) - squares[:, 0]
     bound = np.log((4 if activation == "sigmoid" else 2) * (len(codebook) - 1) / codebook.shares.max(1))
     decided = gaps > TIE * squares[:, 1]
-    return np.asarray(np.divide(bound[units[:, 0]], gaps, out=np.full(len(x), np.inf), where=decided))
+    return np.divide(bound[units[:, 0]], gaps, out=np.full(len(x), np.inf), where=decided), units[:, 0]
 
 
 def common_gain(gains: Array, tolerance: float) -> float:

@@ -1,16 +1,15 @@
-"""A network in the form that the training kernel works on, and the way back."""
+"""What the training kernel needs round it: its buffers, its rows and its threads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cbptool import limits
+from cbptool.cbp import parameters
 from cbptool.cbp.network import Network
+from cbptool.cbp.parameters import Rates, mapped_rows
 from cbptool.kernels import backprop, pool, rounding, state, team
-from cbptool.kernels.forward import SILENT
-from cbptool.kernels.layout import LANES, Array, buffer, floats, from_panels, pad, padded, to_panels
-from cbptool.kernels.maths import REACH
-from cbptool.kernels.product import product
+from cbptool.kernels.layout import LANES, Array, buffer, floats, pad, padded
 
 METRICS = {"none": state.NO_METRIC, "diagonal": state.DIAGONAL, "full": state.FULL}
 _STEP_COST = 1_000_000  # Multiply-adds in a step that make another thread worth its waiting.
@@ -24,22 +23,9 @@ class Objective:
     x: Array
     labels: Array
     weights: Array
-    noise: Array | float = 0.0
+    noise: float = 0.0
     dropout: float = 0.0
     smoothing: float = 0.0
-
-
-@dataclass(frozen=True)
-class Rates:
-    """Adam's step for each kind of parameter, or the pull of each towards zero."""
-
-    centres: float = 0.0
-    scales: float = 0.0
-    gains: float = 0.0
-    extents: float = 0.0
-    outputs: float = 0.0
-    biases: float = 0.0
-    metric: float = 0.0
 
 
 class Engine:
@@ -55,32 +41,20 @@ class Engine:
         self.shape = state.Shape(columns, depth, classes, METRICS[metric], is_sigmoid, direct, rounded)
         self.rows, self.batch = len(objective.labels), min(batch, len(objective.labels))
         self._panels = padded(len(network)) // LANES
-        self._metric_rows = {"none": 0, "diagonal": 1, "full": columns}[metric]
         self._chunks = -(-self.batch // state.CHUNK)
         self._check_memory()
-        self.values, self._grads = self._blank(), self._blank()
-        self.mean, self.square = self._blank().flat, self._blank().flat
+        self.values, self._grads = parameters.flattened(network, self.shape), parameters.blank(self.shape, self._panels)
+        self.mean, self.square = buffer(*self.values.flat.shape), buffer(*self.values.flat.shape)
         self._work = self._buffers()
-        self._load(network)
         self.doubts = np.ones(self.rows, np.float32)
         self._batches = self._template(objective)
         self._rates = self._decays = np.zeros(len(self.mean), np.float32)
 
     def _check_memory(self) -> None:
         units, shape = self._panels * LANES, self.shape
-        parts = (self._chunks + self._panels + 6) * self._metric_rows * shape.columns
+        parts = (self._chunks + self._panels + 6) * parameters.metric_rows(shape) * shape.columns
         numbers = 12 * units * (shape.depth + shape.classes) + 2 * self.batch * (units + shape.depth)
         limits.check_memory("training", 4 * (numbers + parts), "lower -k or --batch-size, or use --pca")
-
-    def _blank(self) -> state.Parameters:
-        shape = self.shape
-        stride = shape.depth + shape.classes
-        width = padded(max(shape.classes, shape.columns if self._metric_rows else 0))
-        split = self._panels * stride
-        # The spare vectors let the last panel's classes be read sixteen at a time.
-        flat = buffer(split + (1 + self._metric_rows) * width // LANES + LANES, LANES)[:-LANES]
-        units = flat[:split].reshape(self._panels, stride, LANES)
-        return state.Parameters(flat, units, flat[split:].reshape(-1, width))
 
     def _buffers(self) -> state.Buffers:
         shape, panels, batch = self.shape, self._panels, self.batch
@@ -105,16 +79,12 @@ class Engine:
             halves=buffer(2 * panels * (batch >= 64 and len(by_column) < 1.5 * batch), len(by_column), LANES),
             notes=buffer(5, padded(batch)),
             pulls=buffer(panels, 2 * shape.columns if full else 1, LANES),
-            shares=buffer(self._chunks + panels, self._metric_rows, wide),
+            shares=buffer(self._chunks + panels, parameters.metric_rows(shape), wide),
             tallies=np.zeros((self._chunks, 16)),
         )
 
     def _template(self, objective: Objective) -> state.Batches:
-        columns, classes = self.shape.columns, self.shape.classes
-        # Uniform noise on [-1, 1) has deviation 1 / √3. The last entry tells whether there is any.
-        reach = np.broadcast_to(objective.noise, columns) * 3**0.5
-        noise = np.append(pad(reach), reach.max()).astype(np.float32)
-        shares = np.bincount(objective.labels, objective.weights, classes)
+        shares = np.bincount(objective.labels, objective.weights, self.shape.classes)
         return state.Batches(
             floats(objective.x),
             np.array(objective.labels, np.int32),
@@ -123,60 +93,18 @@ class Engine:
             np.zeros(0, np.int64),
             self.batch,
             0,
-            noise,
+            objective.noise * 3**0.5,  # Uniform noise on [-1, 1) has deviation 1 / √3.
             float(objective.dropout),
             # Smoothing towards equal shares would drown a rare class.
             pad(objective.smoothing * shares / shares.sum()),
             1.0 - objective.smoothing,
         )
 
-    def _load(self, network: Network) -> None:
-        if self.shape.direct:
-            hidden = network.hidden_weights()
-        else:
-            scales = [] if network.scales is None else [np.log(network.scales)]
-            hidden = np.column_stack([network.centres, *scales, np.log(network.gains), network.extents])
-        silent = np.zeros(self.values.units.shape[1])
-        silent[self.shape.depth - 1] = SILENT
-        self.values.units[:] = to_panels(np.column_stack([hidden, network.outputs]), silent)
-        self.values.shared[0] = SILENT
-        self.values.shared[0, : self.shape.classes] = network.biases
-        if self.shape.metric == state.FULL:
-            self.values.shared[1:, : self.shape.columns] = np.eye(self.shape.columns)
-
     def result(self) -> tuple[Network, Array | None]:
-        """The network, and the map that its rows must pass first: a scale a column, or a matrix L."""
-        shape, columns = self.shape, self.shape.columns
-        table = from_panels(self.values.units, len(self._network)).astype(np.float64)
-        first, middle = table[:, :columns], table[:, columns : shape.depth - 2]
-        gains, extents = table[:, shape.depth - 2], table[:, shape.depth - 1]
-        network = replace(
-            self._network,
-            extents=extents,
-            outputs=table[:, shape.depth :],
-            biases=self.values.shared[0, : shape.classes].astype(np.float64),
-        )
-        if not shape.direct:
-            scales = _exp(middle) if middle.size else None
-            network = replace(network, centres=first, gains=_exp(gains), scales=scales)
-        else:
-            gains, scales = (np.ones_like(gains), -middle) if middle.size else (-gains, None)
-            network = replace(network, centres=0 * first, slopes=first, gains=gains, scales=scales)
-        learned = self.values.shared[1:, :columns].astype(np.float64)
-        matrix = np.sqrt(_exp(learned[0])) if shape.metric == state.DIAGONAL else learned
-        mapping = matrix if self._metric_rows else None
-        return (network, None) if mapping is None else (_mapped(network, mapping), mapping)
+        return parameters.restored(self.values, self.shape, self._network)
 
     def spread(self, rates: Rates) -> Array:
-        """One number for each vector of the flat parameters."""
-        shape, blank = self.shape, self._blank()
-        blank.units[:, : shape.columns] = rates.centres
-        blank.units[:, shape.columns : shape.depth - 2] = rates.scales
-        blank.units[:, shape.depth - 2] = rates.gains
-        blank.units[:, shape.depth - 1] = rates.extents
-        blank.units[:, shape.depth :] = rates.outputs
-        blank.shared[0], blank.shared[1:] = rates.biases, rates.metric
-        return blank.flat[:, 0].copy()
+        return parameters.spread(rates, self.shape, self._panels)
 
     def set_rates(self, rates: Rates, decays: Rates) -> None:
         self._rates, self._decays = self.spread(rates), self.spread(decays)
@@ -201,7 +129,7 @@ class Engine:
         return float(loss), int(mistakes)
 
     def _tasks(self, workers: int) -> tuple[int, int]:
-        """How many tasks share the rows, and the units: each as large as suits the product, and equally many a thread."""
+        """The tasks for the rows and for the units: as large as suits the product, and equally many a thread."""
         sizes = ((self._chunks, 8), (self._panels, 3))
         rows, units = (min(size, -(-size // (most * workers)) * workers) for size, most in sizes)
         return rows, units
@@ -233,26 +161,3 @@ def _bears_rounding(network: Network, x: Array) -> bool:
         return False
     squares = np.square(x[:: max(1, len(x) // 512)]).mean(0)
     return bool(np.median(network.gains) * squares.sum() < 50 and np.median(squares) > 1e-3 * squares.mean())
-
-
-def _exp(logarithms: Array) -> Array:
-    """As the kernel has it, so that a stored network is the one that was trained."""
-    return np.asarray(np.exp(np.clip(logarithms, -REACH, REACH)))
-
-
-def mapped_rows(x: Array, mapping: Array | None) -> Array:
-    if mapping is None:
-        return x
-    return x * mapping.astype(np.float32) if mapping.ndim == 1 else product(x, to_panels(mapping), len(mapping))
-
-
-def _mapped(network: Network, mapping: Array) -> Network:
-    """The same units, for rows that have passed through the learned map."""
-    slopes = network.slopes
-    if mapping.ndim == 1:
-        if slopes is None:
-            return replace(network, centres=network.centres * mapping)
-        scales = None if network.scales is None else network.scales / mapping**2
-        return replace(network, slopes=slopes / mapping, scales=scales)
-    slopes = None if slopes is None else slopes @ np.linalg.pinv(mapping)
-    return replace(network, centres=network.centres @ mapping.T, slopes=slopes)

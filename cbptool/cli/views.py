@@ -72,7 +72,7 @@ def evaluation(result: Result) -> View:
 
 
 def description(info: Result) -> View:
-    classes, relevance = info["classes"], info["relevance"] or {}
+    classes = info["classes"]
     yield table(
         ["", ""],
         [
@@ -91,7 +91,14 @@ def description(info: Result) -> View:
         ],
         "ll",
     )
-    roles = info["roles"]
+    yield _roles(info)
+    yield _lines(
+        *(text for stage in info["stages"] for text in (wording.command_line(stage), "  " + wording.outcome(stage)))
+    )
+
+
+def _roles(info: Result) -> Any:
+    roles, relevance = info["roles"], info["relevance"] or {}
     if len(roles) > _COLUMNS:  # Those left out matter most, and then those that decide most.
         roles = sorted(roles, key=lambda c: (c["role"] in ("numeric", "categorical"), -relevance.get(c["name"], 0)))[
             : _COLUMNS // 2
@@ -101,10 +108,7 @@ def description(info: Result) -> View:
         (c["name"], c["role"], c["reason"], percent(relevance[c["name"]]) if c["name"] in relevance else "")
         for c in roles
     )
-    yield table([title, "role", "reason", "relevance" if relevance else ""], rows, "lll")
-    yield _lines(
-        *(text for stage in info["stages"] for text in (wording.command_line(stage), "  " + wording.outcome(stage)))
-    )
+    return table([title, "role", "reason", "relevance" if relevance else ""], rows, "lll")
 
 
 def explanation(result: Result) -> View:
@@ -123,7 +127,12 @@ def explanation(result: Result) -> View:
         [*parts, *rest, ("score", "", f"{result['score']:+.4g}", "")],
         "ll",
     )
-    rival, shown = result["rival"], units[:3]
+    yield from _centres(result)
+
+
+def _centres(result: Result) -> View:
+    """The row beside the units that decide it, and its nearest rival."""
+    rival, shown = result["rival"], result["units"][:3]
     if result["values"] is None:
         like = [(f"unit {u['unit']}", u["class"], u["nearest_row"]) for u in [*shown, *filter(None, [rival])]]
         yield table(["Unit", "class", "most like row"], like, "ll")

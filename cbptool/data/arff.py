@@ -34,7 +34,7 @@ def _attribute(text: str, place: str) -> Attribute:
     parts = _ATTRIBUTE.fullmatch(text)
     if parts is None:
         raise DataError(f"{place}: {quote(text)} is not a numeric, nominal, string or date attribute")
-    return (",".join(_split(parts[1], place)), None if parts[2] is None else _split(parts[2], place), bool(parts[3]))
+    return ",".join(_split(parts[1], place)), None if parts[2] is None else _split(parts[2], place), bool(parts[3])
 
 
 def _sparse_row(text: str, attributes: list[Attribute], place: str) -> list[str]:

@@ -4,8 +4,6 @@ The standard library's reader decides what a file means, and knows its lines. po
 quicker but forgives too much, takes each large block in which it can be shown to agree.
 """
 
-import os
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,17 +18,6 @@ from cbptool.data.schema import LABEL_NAMES, Request
 from cbptool.data.source import BLOCK, Source
 from cbptool.data.table import Table, Text
 from cbptool.errors import DataError, count, quote
-
-_WORTH_POLARS = 1 << 20  # Characters that take as long to parse as polars takes to import.
-_polars_hangs = False
-
-
-def _after_fork() -> None:
-    global _polars_hangs
-    _polars_hangs = "polars" in sys.modules  # Its threads do not survive a fork.
-
-
-os.register_at_fork(after_in_child=_after_fork)
 
 
 @dataclass
@@ -125,9 +112,8 @@ class Parser:
         return self._table(*frames.split(frame, self.spelled, self.decimal), np.arange(line, line + rows))
 
     def parse(self, text: str, line: int) -> Table:
-        worth = _WORTH_POLARS // 50 if "polars" in sys.modules else _WORTH_POLARS
         table = None
-        if len(text) > worth and not _polars_hangs and "!" <= self.separator.replace("\t", "!") <= "~":
+        if frames.is_worth(len(text)) and "!" <= self.separator.replace("\t", "!") <= "~":
             table = self._from_polars(text.rstrip("\n") + "\n", line) if text.strip("\n") else None
         return self.from_records(dialect.records(text, self.separator, line, self.source)) if table is None else table
 

@@ -82,7 +82,7 @@ def fit_columns(schema: Schema, table: Table) -> Schema:
             if doubtful[place] or markers or not np.isfinite(fill):
                 values = table.numbers[:, place]
                 known = values[np.isfinite(values) & ~np.isin(values, markers)]
-                fill, holed = (float(np.median(known)) if len(known) else 0.0, len(known) < len(values))
+                fill, holed = float(np.median(known)) if len(known) else 0.0, len(known) < len(values)
             columns[place] = Column(column.name, column.role, column.reason, (), fill, holed)
     return replace(schema, columns=columns)
 
@@ -91,7 +91,7 @@ class Encoder:
     """Encodes one table for a schema, a slice of rows at a time, from any thread."""
 
     def __init__(self, schema: Schema, table: Table, missing: tuple[str, ...] = ()) -> None:
-        self._table, self._schema = table, schema
+        self._table = table
         self._gaps = {*cells.GAPS, *schema.missing, *missing}
         self._markers = _markers(self._gaps, table) if schema.missing or missing else []
         places = schema.locate(table)

@@ -1,10 +1,15 @@
 """Typed tables, through polars: Parquet and JSON Lines."""
 
+import os
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from cbptool import limits
+from cbptool.data import cells
 from cbptool.data.dialect import clean_names
 from cbptool.data.schema import Request
 from cbptool.data.source import Source, parsing
@@ -16,6 +21,34 @@ if TYPE_CHECKING:
     import polars as pl
 
 _BLOCK_CELLS = 1 << 20
+_WORTH_IMPORTING = 1 << 20  # Characters that take Python as long as polars takes to import.
+_hangs = False
+
+
+def _after_fork() -> None:
+    global _hangs
+    _hangs = "polars" in sys.modules  # Its threads do not survive a fork.
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def is_worth(characters: int) -> bool:
+    """Whether polars should read or write so much text."""
+    return not _hangs and characters > _WORTH_IMPORTING // (50 if "polars" in sys.modules else 1)
+
+
+def spell(numbers: Array) -> list[str]:
+    """`cells.spell` of many numbers."""
+    if not is_worth(10 * len(numbers)):
+        return list(map(cells.spell, numbers.tolist()))
+    import polars as pl
+
+    texts = pl.Series(numbers.astype(float)).cast(pl.String).str.strip_suffix(".0").to_list()
+    # polars has its own way with gaps and exponents.
+    for place in np.flatnonzero(~((np.abs(numbers) > 2e-4) & (np.abs(numbers) < 1e15) | (numbers == 0))).tolist():
+        texts[place] = cells.spell(float(numbers[place]))
+    return texts
 
 
 def _text(series: "pl.Series") -> Text:
@@ -58,7 +91,7 @@ def read_parquet(source: Source, request: Request) -> Iterator[Table]:
         scan = pl.scan_parquet(content)
         width = len(scan.collect_schema())
         limits.check_count(source.name, width, limits.COLUMNS, "columns")
-        rows, size = (scan.select(pl.len()).collect().item(), max(1000, _BLOCK_CELLS // max(1, width)))
+        rows, size = scan.select(pl.len()).collect().item(), max(1000, _BLOCK_CELLS // max(1, width))
         for first in range(0, max(1, rows), size):
             yield _table(scan.slice(first, size).collect(), source, request, first + 1)
 

@@ -28,9 +28,16 @@ def relevance(x: Array, labels: Array) -> Array:
     return np.asarray(between / np.where(total > 0, total, 1) + max(1, int(np.count_nonzero(sizes)) - 1) / len(labels))
 
 
+def _marking(x: Array, labels: Array) -> Array:
+    """How far each standardised column sets any one class apart, beyond chance. A rare class adds little to η²."""
+    means, sizes = _class_means(x - x.mean(0), labels)
+    shifts = np.maximum(np.square(means) - 12 / np.maximum(sizes, 1)[:, None], 0).max(0)
+    return np.asarray(shifts / (shifts + 4) / max(2, int(np.count_nonzero(sizes))))
+
+
 def emphasis(x: Array, labels: Array) -> Array:
     """A factor for each standardised column, by how much the classes differ in its mean or its spread."""
-    telling = relevance(x, labels) + relevance(np.abs(x), labels)
+    telling = np.maximum(relevance(x, labels) + relevance(np.abs(x), labels), _marking(x, labels))
     # The floor spares columns that tell only in company, the more so the less any tells alone.
     telling += 0.003 + 0.05 * max(0, 1 - 2.5 * telling.max())
     # Mild among the columns that tell something, and steep towards those that tell nothing.

@@ -65,7 +65,7 @@ def _text_role(table: Table, column: int, gaps: set[str]) -> Role:
     if 2 * in_words <= filled or len(counts) - len(words) > max(10, len(words)):
         return "numeric", "numbers"  # Reading it will name the first word.
     if len(words) > 10 and 2 * sum(bool(_AMOUNT.fullmatch(cell)) for cell in some) > len(some):
-        return ("numeric", "numbers")  # Amounts with a unit are refused likewise, not made categories.
+        return "numeric", "numbers"  # Amounts with a unit are refused likewise, not made categories.
     wordy = sum(cell.count(" ") for cell in some) >= 2 * len(some)
     if len(counts) == len(table) >= 8 and not wordy:
         return "id", "every row has its own value"

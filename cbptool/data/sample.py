@@ -15,6 +15,7 @@ from cbptool.data.schema import INPUT_ROLES, Finder, Schema
 from cbptool.data.table import Text
 from cbptool.errors import DataError, UsageError, count, listing, quote
 from cbptool.kernels import columns
+from cbptool.kernels.cells import members
 from cbptool.kernels.layout import Array
 from cbptool.options.stages import PrepareOptions
 from cbptool.progress import warn
@@ -35,16 +36,12 @@ class Sample:
 
     def balanced(self, balance: bool) -> "Sample":
         """With the same total weight for every class, if asked."""
-        if not balance:
-            return self
-        weights = self.weights / np.bincount(self.labels, self.weights)[self.labels]
-        return replace(self, weights=weights / weights.mean())
+        return replace(self, weights=balanced_weights(self.labels, self.weights)) if balance else self
 
     @cached_property
     def members(self) -> list[Array]:
         """The rows of each class."""
-        sizes = np.bincount(self.labels, minlength=len(self.classes))
-        return np.split(np.argsort(self.labels.astype(np.int16), kind="stable"), np.cumsum(sizes)[:-1])
+        return members(self.labels, len(self.classes))
 
     @cached_property
     def smoothness(self) -> float:
@@ -65,6 +62,11 @@ class Sample:
         """One value for each row of features, worked out in parts so that nothing in between grows large."""
         size = max(1024, 2**21 // (self.x.shape[1] + 4 * len(self.classes)))
         return np.concatenate([function(self.x[first : first + size]) for first in range(0, len(self), size)])
+
+
+def balanced_weights(labels: Array, weights: Array) -> Array:
+    shares = weights / np.bincount(labels, weights)[labels]
+    return np.asarray(shares / shares.mean())
 
 
 def hash_of(flow: Flow) -> int:
@@ -151,7 +153,7 @@ def inherited(data: Dataset, preprocessing: Preprocessing, classes: Sequence[str
     preprocessing.schema.locate(data.table)
     data, text, weights = usable(data, preprocessing.schema, supervised=True)
     codes, classes = _numbered(data, text, classes)
-    encoder, surprises = (Encoder(preprocessing.schema, data.table, tuple(data.options.missing)), Surprises())
+    encoder, surprises = Encoder(preprocessing.schema, data.table, tuple(data.options.missing)), Surprises()
     flow = Flow(encoder.block, len(data), encoder.width, preprocessing.steps)
     x = flow.whole()
     encoder.tally(surprises)

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
 
 from cbptool import limits
-from cbptool.data import geometry
+from cbptool.data import geometry, ranks
 from cbptool.data.preprocessing import Flow, Preprocessing
 from cbptool.data.schema import Schema
 from cbptool.data.steps import Project, Rank, Shift, Strokes
@@ -18,8 +17,6 @@ from cbptool.kernels.product import gram
 from cbptool.options.stages import PrepareOptions
 from cbptool.progress import warn
 
-_HEAVY_KURTOSIS = 8
-_KNOTS = 17
 _SAMPLE_CELLS = 1 << 21
 
 
@@ -57,52 +54,9 @@ def _standardiser(flow: Flow) -> tuple[Shift, Array]:
     return Shift(kept, (origin + mean)[kept], 1 / deviation[kept], origin), (high.max(0) - low.min(0))[kept]
 
 
-def _standardised(step: Rank, sample: Array) -> tuple[Rank, Array]:
-    """The step with scores of mean 0 and deviation 1, and their correlation with each standardised column."""
-    scores = step.apply(np.array(sample, order="C"))
-    mean, spread = scores.mean(0, dtype=np.float64), scores.std(0, dtype=np.float64)
-    spread[spread == 0] = 1
-    return replace(step, values=(step.values - mean) / spread), np.mean(scores * sample, 0, np.float64) / spread
-
-
-def _rank_scores(sample: Array, flatten: bool = False) -> Rank:
-    """Through a few quantiles of each column to the normal deviates of their mid-ranks.
-
-    With `flatten`, a column that is far from normal gets the mid-ranks themselves, which give its tails no
-    more room than its middle. One that is nearly normal must stay straight, or a linear map could not unmix it.
-    """
-    ordered, rows = np.sort(sample.T, axis=1), len(sample)
-    normal = NormalDist()
-    reach = min(normal.inv_cdf(1 - 0.5 / max(rows, 2)), 3.0)
-    shares = [0.0, *(normal.cdf(z) for z in np.linspace(-reach, reach, _KNOTS)[1:-1]), 1.0]
-    knots = ordered[:, np.round(np.array(shares) * (rows - 1)).astype(int)]
-    places = [np.searchsorted(c, k) + np.searchsorted(c, k, "right") for c, k in zip(ordered, knots, strict=True)]
-    ranks, deviates = np.transpose(places) / (2 * rows), np.linspace(-5, 5, 401)
-    values = np.interp(ranks, [normal.cdf(z) for z in deviates], deviates)
-    step, straightness = _standardised(Rank(knots.T.astype(np.float64), values, np.ones(sample.shape[1])), sample)
-    if not flatten:
-        return step
-    share = np.clip((1 - straightness / np.maximum(sample.std(0), 1e-30)) / 0.02, 0, 1)
-    return _standardised(replace(step, values=values + share * ((ranks - 0.5) * 12**0.5 - values)), sample)[0]
-
-
 def _shares_a_unit(ranges: Array) -> bool:
     middle = np.median(ranges)
     return bool(ranges.max() <= 2 * middle and np.quantile(ranges, 0.25) > middle / 2)
-
-
-def _tamed(sample: Array, numeric: Array, supervised: bool) -> Rank | None:
-    """Rank scores for the numeric columns; the others pass unchanged.
-
-    They would close the gaps between clusters, so without labels only heavy tails get them.
-    """
-    chosen = numeric & (supervised or np.square(sample * sample).mean(0) > _HEAVY_KURTOSIS)
-    if not chosen.any():
-        return None
-    scores, size = _rank_scores(sample[:, chosen], flatten=supervised), sample.shape[1]
-    knots, values = np.zeros((_KNOTS, size)), np.zeros((_KNOTS, size))
-    knots[:, chosen], values[:, chosen] = scores.knots, scores.values
-    return Rank(knots, values, np.ones(size))
 
 
 def _automatic(flow: Flow, shift: Shift, ranges: Array, schema: Schema, labels: Array | None, mix: bool) -> Flow:
@@ -110,13 +64,15 @@ def _automatic(flow: Flow, shift: Shift, ranges: Array, schema: Schema, labels: 
     numeric = shift.kept < sum(column.role == "numeric" for column in schema.inputs)
     sample, picks = flow.then(shift).sample(max(2000, min(10_000, _SAMPLE_CELLS // flow.width)))
     last: Shift | Rank = shift
+    # A rare class may live in a column's tail, so then the tails keep their room.
+    flatten = min(1.0, 30 * np.bincount(labels).min() / len(labels)) if labels is not None and mix else 0.0
     factors = np.where(numeric, 1.0, 1 / shift.scale * 2**0.5)
     if numeric.any() and _shares_a_unit(ranges[numeric]):
         # A column that is far smaller than the rest has a unit of its own, and must not vanish.
         sizes = ranges[numeric] / np.median(ranges[numeric])
         deviations = 1 / shift.scale[numeric] / np.where(sizes < 0.25, sizes, 1)
         factors[numeric] = deviations / np.sqrt(np.mean(deviations**2))
-    elif tamed := _tamed(sample, numeric, labels is not None):
+    elif tamed := ranks.tamed(sample, numeric, labels is not None, flatten):
         flow, last, sample = flow.then(shift), tamed, tamed.apply(sample)
     if labels is not None:
         factors *= geometry.emphasis(sample, labels[picks])
@@ -168,7 +124,7 @@ def fit(
     else:
         flow = flow.then(shift)
     if options.scale == "rank":
-        flow = flow.then(_rank_scores(flow.sample(max(2000, _SAMPLE_CELLS // flow.width))[0]))
+        flow = flow.then(ranks.rank_scores(flow.sample(max(2000, _SAMPLE_CELLS // flow.width))[0]))
     if options.pca:
         flow = flow.then(_principal_axes(flow, len(shift.kept), options.pca))
     return Preprocessing(schema, (*first, *flow.steps), unit), flow.whole()

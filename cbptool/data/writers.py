@@ -1,18 +1,17 @@
 """Writing a table back, in the format that the file's name tells."""
 
 import gzip
-from collections.abc import Callable, Iterable
 from typing import BinaryIO, cast
 
 import numpy as np
 
-from cbptool.data import cells
+from cbptool.data import cells, frames
 from cbptool.data.readers import format_by_name
 from cbptool.data.table import Table, Text
 from cbptool.errors import UsageError
 from cbptool.kernels.layout import Array
 
-_BLOCK_CELLS = 1 << 20
+_BLOCK_CELLS = 1 << 18
 
 
 def _columns(table: Table) -> dict[str, Text | Array]:
@@ -20,13 +19,9 @@ def _columns(table: Table) -> dict[str, Text | Array]:
     return columns if table.labels is None else columns | {"class" + "_" * ("class" in columns): table.labels}
 
 
-def _cell_maker(column: Text | Array, separator: str) -> Callable[[slice], Iterable[str]]:
-    """Gives the cells of some rows of a column. Each distinct text is quoted only once."""
-    if not isinstance(column, Text):
-        return lambda rows: map(cells.spell, column[rows].tolist())
+def _quoted_levels(column: Text, separator: str) -> Array:
     plain = cells.are_plain(column.levels)
-    levels = np.array(column.levels if plain else [cells.quoted(level, separator) for level in column.levels], object)
-    return lambda rows: levels[column.codes[rows]].tolist()
+    return np.array(column.levels if plain else [cells.quoted(level, separator) for level in column.levels], object)
 
 
 def _write_csv(table: Table, stream: BinaryIO, name: str) -> None:
@@ -34,10 +29,16 @@ def _write_csv(table: Table, stream: BinaryIO, name: str) -> None:
     columns = _columns(table)
     if table.named or table.labels is not None:
         stream.write((separator.join(cells.quoted(name, separator) for name in columns) + "\n").encode())
-    makers, size = [_cell_maker(column, separator) for column in columns.values()], max(1, _BLOCK_CELLS // len(columns))
+    texts = {place: column for place, column in enumerate(columns.values()) if isinstance(column, Text)}
+    levels = {place: _quoted_levels(text, separator) for place, text in texts.items()}
+    numeric, size = [p for p in range(len(columns)) if p not in texts], max(1, _BLOCK_CELLS // len(columns))
     for first in range(0, len(table), size):
-        rows = zip(*(make(slice(first, first + size)) for make in makers), strict=True)
-        stream.write(("\n".join(map(separator.join, rows)) + "\n").encode())
+        numbers = table.numbers[first : first + size, numeric]
+        block = np.empty((len(numbers), len(columns)), object)
+        block[:, numeric] = np.array(frames.spell(numbers.ravel()), object).reshape(numbers.shape)
+        for place, text in texts.items():
+            block[:, place] = levels[place][text.codes[first : first + size]]
+        stream.write(("\n".join(map(separator.join, block.tolist())) + "\n").encode())
 
 
 def _write_parquet(table: Table, stream: BinaryIO, _: str) -> None:

@@ -13,28 +13,17 @@ def _for_cbp(sample: Sample, options: TrainOptions) -> list[Changes]:
     units = options.k if isinstance(options.k, int) else recipe.units(sample)
     usual = recipe.recipe(options, sample, units, 1.0, direct=False)
     rows, columns = sample.x.shape
-    steps = [
-        {
-            "k": min(rows, round(1.6 * units)),
-            "epochs": round(1.5 * usual.epochs),
-            "dropout": round(usual.dropout / 3, 2),
-            "jitter": 0.0,
-        },
-        {
-            "k": max(len(sample.classes), units // 2),
-            "epochs": max(1, usual.epochs // 2),
-            "dropout": round(0.25 + usual.dropout / 2, 2),
-            "width": 1.5,
-        },
+    larger = {"k": min(rows, round(1.6 * units)), "epochs": round(1.5 * usual.epochs)}
+    steps: list[Changes] = [
+        larger | {"dropout": round(usual.dropout + 0.1, 2), "jitter": round(1.6 * usual.jitter, 3)},
+        larger | {"dropout": round(usual.dropout / 3, 2), "jitter": 0.0},
+        {"rate": 0.4},
         {"shape": "elliptical"},
         {"metric": "none"},
         {"scale": "standard"},
     ]
-    return (
-        [*steps, {"metric": "full"}]
-        if columns <= recipe.FULL_MATRIX_COLUMNS and options.shape == "spherical"
-        else steps
-    )
+    affords_a_matrix = columns <= recipe.FULL_MATRIX_COLUMNS and options.shape == "spherical"
+    return [*steps, {"metric": "full"}] if affords_a_matrix else steps
 
 
 def _for_fsm(sample: Sample, options: TrainOptions) -> list[Changes]:

@@ -5,7 +5,7 @@ import numpy as np
 from cbptool.artifact import Document
 from cbptool.data.dataset import Dataset
 from cbptool.data.table import Text
-from cbptool.errors import UsageError
+from cbptool.errors import DataError, UsageError
 from cbptool.experiments.folds import Fold, Labelled
 from cbptool.experiments.scoring import Scores, score
 from cbptool.experiments.tuning import fit
@@ -39,6 +39,11 @@ def cross_validate(data: Dataset, options: CvOptions) -> Document:
         raise UsageError("--checkpoint does not apply to cv; sweep resumes where it stopped")
     rows, rng = Labelled.of(data, options.group), np.random.default_rng(options.seed)
     folds = [fold for _ in range(options.repeats) for fold in rows.folds(options.folds, rng)]
+    if len(rows.classes) > 1 and not all(rows.has_rivals(train) for train, _ in folds):
+        raise DataError(
+            f"{data.table.source}: a fold would be trained on only one class;"
+            " each class needs two rows at least, and with --group two groups"
+        )
     training, done = options.narrowed(TrainOptions), list[int]()
 
     def run(fold: Fold) -> Scores:
@@ -50,7 +55,7 @@ def cross_validate(data: Dataset, options: CvOptions) -> Document:
 
     scores = pool.each(run, folds)
     accuracies = [float(np.mean(s.said == rows.truth[held])) for s, (_, held) in zip(scores, folds, strict=True)]
-    truth, said = (np.concatenate([rows.truth[held] for _, held in folds]), np.concatenate([s.said for s in scores]))
+    truth, said = np.concatenate([rows.truth[held] for _, held in folds]), np.concatenate([s.said for s in scores])
     size = len(rows.classes)
     pooled = metrics(rows.classes, np.bincount(truth * size + said, minlength=size * size).reshape(size, size))
     return {key: pooled[key] for key in ("accuracy", "balanced_accuracy", "classes", "confusion", "per_class")} | {

@@ -10,6 +10,7 @@ from cbptool.data.sample import usable
 from cbptool.data.schema import Finder
 from cbptool.data.table import Text
 from cbptool.errors import DataError, count
+from cbptool.kernels import cells
 from cbptool.kernels.layout import Array
 
 Generator = np.random.Generator
@@ -52,11 +53,11 @@ def by_group(truth: Array, groups: Array, shares: Array, rng: Generator) -> Arra
     if groups.max() + 1 < len(shares):
         raise DataError(f"--group gives only {count(int(groups.max()) + 1, 'group')}, too few for {len(shares)} parts")
     sizes = np.bincount(groups)
-    members = np.split(truth[np.argsort(groups, kind="stable")], np.cumsum(sizes)[:-1])
+    members = cells.members(groups, len(sizes))
     goals = np.outer(shares, np.maximum(np.bincount(truth), 1))
     filled, parts = np.zeros_like(goals), np.empty(len(sizes), int)
     for place, group in enumerate(by_class(-np.round(np.log2(sizes)), rng)):
-        counts = np.bincount(members[group], minlength=classes)
+        counts = np.bincount(truth[members[group]], minlength=classes)
         costs = ((2 * filled + counts) * counts / goals).sum(1)
         empty = ~filled.any(1)
         parts[group] = np.where(empty | (len(sizes) - place > empty.sum()), costs, np.inf).argmin()
@@ -95,6 +96,10 @@ class Labelled:
         return Labelled(
             self.data.take(rows), self.truth[rows], self.classes, None if self.groups is None else self.groups[rows]
         )
+
+    def has_rivals(self, rows: Array) -> bool:
+        """Whether these rows are of more than one class."""
+        return bool(self.truth[rows].min() < self.truth[rows].max())
 
     def folds(self, number: int, rng: Generator) -> list[Fold]:
         if len(self.truth) < number:

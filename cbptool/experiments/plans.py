@@ -82,6 +82,13 @@ def _sources(plan: dict[str, Any], data: list[Any]) -> list[dict[str, Any]]:
     ]
 
 
+def _options(given: dict[str, Any]) -> tuple[ReadOptions, CvOptions]:
+    reading, training = (
+        {key: given[key] for key in kind.declared() if key in given} for kind in (ReadOptions, CvOptions)
+    )
+    return ReadOptions(**reading), CvOptions(**training)
+
+
 def _trials(plan: dict[str, Any], folder: Path) -> list[Trial]:
     known = {name.removesuffix("_") for name in _OPTIONS}
     fixed, grid = (
@@ -95,25 +102,14 @@ def _trials(plan: dict[str, Any], folder: Path) -> list[Trial]:
     if len(sources) * math.prod(map(len, grid.values())) > MOST_TRIALS:
         raise UsageError(f"the grid has more than the limit of {MOST_TRIALS:,} trials")
     digest, trials = cache(_digest), dict[str, Trial]()
+    folding = {key: plan[key] for key in ("folds", "repeats", "group") if key in plan}
     for source, *values in itertools.product(sources, *grid.values()):
         chosen = dict(zip(grid, values, strict=True))
         given = {key + "_" * (key == "from"): value for key, value in (fixed | chosen | source).items()}
         files = {key: folder / str(given[key]) for key in _FILES if key in given}
-        given |= files | {key: plan[key] for key in ("folds", "repeats", "group") if key in plan}
-        reading, training = (
-            {key: given[key] for key in kind.declared() if key in given} for kind in (ReadOptions, CvOptions)
-        )
-        chosen.pop("seed", None)
-        options = fixed | dict(zip(grid, values, strict=True))
-        trial = Trial(
-            str(source["data"]),
-            options,
-            chosen,
-            files,
-            {key: digest(path) for key, path in files.items()},
-            ReadOptions(**reading),
-            CvOptions(**training),
-        )
+        varied = {key: value for key, value in chosen.items() if key != "seed"}
+        digests = {key: digest(path) for key, path in files.items()}
+        trial = Trial(str(source["data"]), fixed | chosen, varied, files, digests, *_options(given | files | folding))
         trials.setdefault(trial.identity, trial)
     return list(trials.values())
 

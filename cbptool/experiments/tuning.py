@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -15,69 +16,76 @@ from cbptool.experiments.candidates import Changes, candidates
 from cbptool.experiments.folds import Labelled
 from cbptool.experiments.scoring import score
 from cbptool.kernels import pool
+from cbptool.kernels.layout import Array
 from cbptool.model import Model
 from cbptool.options.stages import PrepareOptions, TrainOptions
 from cbptool.progress import advance, hushed, note
 from cbptool.stages import train as stage
 
-_ENTRANTS = (9, 9, 4, 4, 3)  # How many candidates meet each fold. The defaults meet all.
-_STANDARD_ERRORS = 1.5
+_RIVALS = (8, 4, 3, 2, 2)  # The most candidates that meet each fold, beside the defaults.
+_WINNING, _HOPELESS = 1.5, -1.0  # Leads over the defaults, in standard errors.
 _SHARE_OF_TIME = 0.6
 
 
 @dataclass
 class _Trial:
+    """A candidate, and for each fold its held-out rows' results."""
+
     changes: Changes
-    accuracies: list[float] = field(default_factory=list)
-    briers: list[float] = field(default_factory=list)
+    right: list[Array] = field(default_factory=list)
+    briers: list[Array] = field(default_factory=list)
 
-    def loss(self) -> float:
-        """Accuracy is the aim, but Brier's score tells candidates apart with fewer rows."""
-        return float(np.mean(self.briers) - np.mean(self.accuracies))
+    def gain(self, usual: "_Trial", errors: float = 0.0) -> float:
+        """Its lead over the defaults on the same rows, less so many standard errors.
 
-    def beats(self, other: "_Trial") -> bool:
-        """By more than the folds disagree: the best of several is partly the luckiest."""
-        gains = np.subtract(other.briers, other.accuracies) - np.subtract(self.briers, self.accuracies)
-        return bool(gains.mean() > _STANDARD_ERRORS * gains.std() / max(1, len(gains) - 1) ** 0.5)
+        Accuracy is the aim, but Brier's score tells candidates apart with fewer rows.
+        """
+        gains = np.concatenate(usual.briers[: len(self.briers)]) - np.concatenate(self.briers)
+        return float(gains.mean() - errors * gains.std() / len(gains) ** 0.5)
 
     def record(self) -> dict[str, Any]:
-        means = {"accuracy": float(np.mean(self.accuracies)), "brier": float(np.mean(self.briers))}
-        return {"options": self.changes, "folds": len(self.briers)} | means
+        accuracy, brier = (float(np.concatenate(rows).mean()) for rows in (self.right, self.briers))
+        return {"options": self.changes, "folds": len(self.briers), "accuracy": accuracy, "brier": brier}
 
 
 def _try(trial: _Trial, train: Labelled, held: Labelled, options: TrainOptions) -> None:
     model = stage.train(train.data, None, replace(options, **trial.changes))
-    scores, weights = (score(model, held), samples.usable(held.data, model.schema, supervised=True)[2])
-    if options.balance:
-        weights = weights / np.bincount(held.truth, weights)[held.truth]
-    trial.accuracies.append(float(np.average(scores.said == held.truth, weights=weights)))
-    trial.briers.append(float(np.average(scores.brier, weights=weights)))
+    scores, weights = score(model, held), samples.usable(held.data, model.schema, supervised=True)[2]
+    weights = samples.balanced_weights(held.truth, weights) if options.balance else weights
+    trial.right.append(weights * (scores.said == held.truth))
+    trial.briers.append(weights * scores.brier)
 
 
-def _search(rows: Labelled, options: TrainOptions, deadline: float | None) -> tuple[_Trial, list[_Trial]]:
-    """The winner, and all that ran."""
+def _rounds(rows: Labelled, options: TrainOptions) -> Iterator[tuple[Labelled, Labelled]]:
+    """The rows to train on and those to judge by. A fold that leaves only one class to train on says nothing."""
+    if valid := stage.validation_data(options, rows.data):
+        yield rows, rows.like(valid)
+        return
+    for train, held in rows.folds(min(len(_RIVALS), len(rows.truth)), np.random.default_rng(options.seed)):
+        if rows.has_rivals(train):
+            yield rows.take(train), rows.take(held)
+
+
+def _search(rows: Labelled, options: TrainOptions, deadline: float | None) -> tuple[Changes, list[_Trial]]:
+    """The winner's options, and the trials that ran."""
     sample = samples.fitted(rows.data, options.narrowed(PrepareOptions), supervised=True)[1]
-    trials = racing = [_Trial(changes) for changes in candidates(sample, options)]
-    valid = stage.validation_data(options, rows.data)
-    folds = [] if valid else rows.folds(min(len(_ENTRANTS), len(rows.truth)), np.random.default_rng(options.seed))
-    rounds = len(folds) or 1
-    for number in range(rounds):
-        train, held = (rows, rows.like(valid)) if valid else (rows.take(folds[number][0]), rows.take(folds[number][1]))
-        if number:
-            racing = [trials[0], *sorted(racing[1:], key=_Trial.loss)[: _ENTRANTS[number] - 1]]
-        # Under a deadline each fit gets its part of the time that is left.
-        seconds = (
-            None if deadline is None else max(1e-3, (deadline - time.monotonic()) / (len(racing) * (rounds - number)))
-        )
-        plain = replace(
-            options, tune=False, valid=None, checkpoint=None, max_error=None, min_reliability=None, max_seconds=seconds
-        )
+    usual, *rivals = trials = [_Trial(changes) for changes in candidates(sample, options)]
+    plain = replace(options, tune=False, valid=None, checkpoint=None, max_error=None, min_reliability=None)
+    rounds = 1 if options.valid is not None else len(_RIVALS)
+    for number, (train, held) in enumerate(_rounds(rows, options)):
+        racing = [*rivals[: _RIVALS[number]], usual]
+        if deadline is not None:  # Each fit gets its part of the time that is left.
+            seconds = (deadline - time.monotonic()) / (len(racing) * (rounds - number))
+            plain = replace(plain, max_seconds=max(1e-3, seconds))
         with hushed():
             pool.each(partial(_try, train=train, held=held, options=plain), racing)
         advance("tuning", number + 1, rounds)
-        if deadline is not None and time.monotonic() > deadline:
+        rivals = sorted((t for t in racing if t.gain(usual, _HOPELESS) > 0), key=lambda t: -t.gain(usual))
+        if not rivals or (deadline is not None and time.monotonic() > deadline):
             break
-    return min((t for t in racing if t is trials[0] or t.beats(trials[0])), key=_Trial.loss), trials
+    # The best of several is partly the luckiest, so it must win clearly.
+    winners = (trial.changes for trial in rivals if trial.briers and trial.gain(usual, _WINNING) > 0)
+    return next(winners, {}), [trial for trial in trials if trial.briers]
 
 
 def fit(rows: Labelled, options: TrainOptions, began: float | None = None) -> Model:
@@ -88,16 +96,15 @@ def fit(rows: Labelled, options: TrainOptions, began: float | None = None) -> Mo
     best, trials = _search(
         rows, options, None if options.max_seconds is None else began + _SHARE_OF_TIME * options.max_seconds
     )
-    chosen = replace(options, tune=False, **best.changes)
+    chosen = replace(options, tune=False, **best)
     command = shlex.join(TrainOptions.words(chosen.recorded() | {"valid": None}))
-    for trial in sorted(trials, key=lambda trial: (-len(trial.briers), trial.loss())):
-        tried = shlex.join(TrainOptions.words(trial.changes)) or "the defaults"
-        note(f"  {np.mean(trial.accuracies):6.1%} on {count(len(trial.briers), 'fold')}: {tried}")
+    records = [trial.record() for trial in trials]
+    for record in sorted(records, key=lambda record: (-record["folds"], record["brier"])):
+        tried = shlex.join(TrainOptions.words(record["options"])) or "the defaults"
+        note(f"  {record['accuracy']:6.1%} on {count(record['folds'], 'fold')}: {tried}")
     note(f"Tuned. These options give the same model: {command}")
     model = stage.train(rows.data, None, chosen, began)
-    report = model.report | {
-        "tuning": {"command": command, "chosen": best.changes, "trials": [trial.record() for trial in trials]}
-    }
+    report = model.report | {"tuning": {"command": command, "chosen": best, "trials": records}}
     return replace(model, stages=(*model.stages[:-1], model.stages[-1] | {"report": report}))
 
 

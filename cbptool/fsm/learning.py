@@ -21,10 +21,10 @@ def _contest(network: FsmNetwork, rows: Rows) -> tuple[Array, Array, Array]:
     own = levels[each, rows.labels].copy()
     levels[each, rows.labels] = -np.inf
     rival = levels.argmax(1)
-    return (winners[each, rows.labels], winners[each, rival], own.astype(np.float64) - levels[each, rival])
+    return winners[each, rows.labels], winners[each, rival], own.astype(np.float64) - levels[each, rival]
 
 
-def adapted(network: FsmNetwork, rows: Rows, rate: float, softness: float) -> tuple[FsmNetwork, int]:
+def adapted(network: FsmNetwork, rows: Rows, rate: float, softness: float, narrowest: float) -> tuple[FsmNetwork, int]:
     """One batch. The right winner moves towards a row and widens; the wrong one backs away and narrows.
 
     Rows count by how close their contest is. Also returns the batch's mistakes.
@@ -41,10 +41,10 @@ def adapted(network: FsmNetwork, rows: Rows, rate: float, softness: float) -> tu
     # A density sinks as it widens, which balances at z² = σ² / 2; a node of fixed height only spreads.
     is_density = network.heights.any()
     widening = np.clip(_WIDENING * step * (2 * squares - is_density * sums[:, -1:]), -0.1, 0.1)
+    widening = np.maximum(widening, np.log(narrowest / network.widths))  # A constant column would narrow for ever.
     heights = network.heights + is_density * (_MOVING * (step * sums[:, -1:])[:, 0] - widening.sum(1))
-    return replace(network, centres=centres, widths=network.widths * np.exp(widening), heights=heights), int(
-        (lead < 0).sum()
-    )
+    moved = replace(network, centres=centres, widths=network.widths * np.exp(widening), heights=heights)
+    return moved, int((lead < 0).sum())
 
 
 def grown(network: FsmNetwork, rows: Rows, room: int) -> FsmNetwork:
@@ -92,18 +92,18 @@ def pruned(network: FsmNetwork, rows: Rows) -> FsmNetwork:
 def learn(start: FsmNetwork, rows: Rows, state: State, epochs: int, ceiling: int, rate: float, seed: int) -> Loop:
     """Nodes are added in the first half of the epochs; the rate falls to zero over all."""
     state.arrays = state.arrays or start.arrays()
-    size = int(np.clip(len(rows) // 4, 32, 4096))
+    size, narrowest = int(np.clip(len(rows) // 4, 32, 4096)), float(start.widths.min()) / 10
     while state.epoch < epochs and state.clock() < 1:
         network, rng = start.with_arrays(state.arrays), np.random.default_rng([seed, state.epoch])
-        progress, some = (max(state.epoch / epochs, state.hurry()), rows.sample(20_000, rng))
+        progress, some = max(state.epoch / epochs, state.hurry()), rows.sample(20_000, rng)
         if progress < 0.5:
             network = grown(network, some, min(ceiling - len(network), max(network.class_count, len(network) // 3)))
         softness = float(np.median(np.abs(_contest(network, some)[2]))) / 4 or 1.0
         order, mistakes = rng.permutation(len(rows)), 0
+        # Even a row that is right keeps pushing, so a long run must slow down, or its nodes drift off their rows.
+        pace = min(rate * (1 - progress), 3) * min(1, 20 / (state.epoch + 1)) ** 2
         for first in range(0, len(rows), size):
-            network, wrong = adapted(
-                network, rows.take(order[first : first + size]), min(rate * (1 - progress), 3), softness
-            )
+            network, wrong = adapted(network, rows.take(order[first : first + size]), pace, softness, narrowest)
             mistakes += wrong
         if state.epoch % 3 == 2 or state.epoch == epochs - 1:
             network = pruned(network, rows)

@@ -57,7 +57,7 @@ class FsmNetwork:
 
     @cached_property
     def _nodes(self) -> tuple[Array, Array, Array, int]:
-        return (floats(1 / self.widths), floats(self.heights), self.owners.astype(np.int32), TRANSFERS[self.transfer])
+        return floats(1 / self.widths), floats(self.heights), self.owners.astype(np.int32), TRANSFERS[self.transfer]
 
     def scores(self, x: Array) -> tuple[Array, Array]:
         """Each class's highest log-activation and its node, both (rows, classes)."""

@@ -88,7 +88,7 @@ class _Search:
         gains = right * np.log((right + 1e-9) / (covered + 1e-9) / before) * np.isfinite(self.edges)
         column, place = np.unravel_index(gains.argmax(), gains.shape)
         values, cut = self.x[open_, column], self.edges[column, place]
-        low, high = (np.max(values[values <= cut], initial=-np.inf), np.min(values[values > cut], initial=np.inf))
+        low, high = np.max(values[values <= cut], initial=-np.inf), np.min(values[values > cut], initial=np.inf)
         if gains[column, place] < 1e-6 or not np.isfinite(high - low):
             return None
         return Condition(int(column), bool(above[column, place]), short_bound(float(low), float(high)))
@@ -133,7 +133,7 @@ class _Search:
 def extract(x: Array, labels: Array, weights: Array, centres: Array, owners: Array, masses: Array) -> list[Rule]:
     """Rules for these rows. `x` and `centres` are in the data's own units."""
     search, open_ = _Search(x, labels, weights), np.ones(len(x), bool)
-    waiting, rules = (dict.fromkeys(np.argsort(-masses, kind="stable")[:MOST_NODES].tolist(), math.inf), list[Rule]())
+    waiting, rules = dict.fromkeys(np.argsort(-masses, kind="stable")[:MOST_NODES].tolist(), math.inf), list[Rule]()
     drafts: dict[int, Rule] = {}
     while waiting and len(x) > 1:
         # A node's worth mostly falls as rows are taken, so only the best one is worked out again.

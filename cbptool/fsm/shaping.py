@@ -22,7 +22,7 @@ def skeleton(rows: Rows, clusters: Array, classes: int, turning: str, transfer: 
     network = FsmNetwork(centres, np.ones(centres.shape), owners, sums[:, -1], np.zeros(size), classes, transfer)
     if turning == "none" or centres.shape[1] == 1:
         return network
-    members = np.split(np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))[:-1])
+    members = cells.members(clusters, size)
 
     def turn(node: int) -> Array:
         some = members[node][:: max(1, len(members[node]) // 20_000)]

@@ -149,7 +149,7 @@ def reassign(x: Array, centres: Array, drift: Array, bounds: Bounds) -> None:
     moves = (drift, pad(np.maximum.reduceat(drift, starts), -np.inf))
 
     def update(s: slice) -> None:
-        lists, sizes = (np.empty((len(starts) + 1, _BLOCK + 1), np.int32), np.empty(len(starts), np.int64))
+        lists, sizes = np.empty((len(starts) + 1, _BLOCK + 1), np.int32), np.empty(len(starts), np.int64)
         scratch = (lists, sizes, np.empty(_BLOCK, np.float32), buffer(48, size))
         _reassign(x[s], prototypes, moves, Bounds(*(array[s] for array in bounds)), scratch)
 

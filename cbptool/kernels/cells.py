@@ -41,6 +41,19 @@ def cell_sums(x: Array, cells: Array, weights: Array, units: int) -> Array:
     return sums
 
 
+def by_cell(cells: Array, units: int) -> tuple[Array, Array]:
+    """The rows in the order of their cells, and where each cell starts in that order, (units + 1,)."""
+    # NumPy sorts 16-bit integers in linear time.
+    order = np.argsort(cells.astype(np.uint16) if units <= 2**16 else cells, kind="stable")
+    return order, np.concatenate([[0], np.cumsum(np.bincount(cells, minlength=units))])
+
+
+def members(cells: Array, units: int) -> list[Array]:
+    """The rows of each cell."""
+    order, starts = by_cell(cells, units)
+    return np.split(order, starts[1:-1])
+
+
 def means(sums: Array, fallback: Array) -> Array:
     """The centres that `sums` give; an empty cell keeps its place in `fallback`."""
     masses = sums[:, -1:]
@@ -99,8 +112,7 @@ def _bisect(x: Array, weights: Array, order: Array, starts: Array, centres: Arra
 def bisect(x: Array, weights: Array, cells: Array, centres: Array) -> tuple[Array, Array]:
     """Each cell cut in two along its main axis: the centres (units, 2, columns), and the error saved."""
     x, centres, units = floats(x), floats(centres), len(centres)
-    order = np.argsort(cells.astype(np.uint16), kind="stable")
-    starts = np.concatenate([[0], np.cumsum(np.bincount(cells, minlength=units))])
+    order, starts = by_cell(cells, units)
     halves, gains = np.empty((2 * units, x.shape[1]), np.float32), np.zeros(units)
 
     def cut(s: slice) -> None:
@@ -124,7 +136,7 @@ def exchange(x: Array, weights: Array, rows: Array, choices: Array, cells: Array
         own, weight = cells[row], weights[row]
         if masses[own] - weight <= 1e-9 * masses[own]:
             continue
-        best, least = (own, 0.99999 * distance(x, row, centres, own) * masses[own] / (masses[own] - weight))
+        best, least = own, 0.99999 * distance(x, row, centres, own) * masses[own] / (masses[own] - weight)
         for choice in range(choices.shape[1]):
             other = choices[row, choice]
             if other != own:

@@ -13,7 +13,8 @@ from cbptool.kernels.jit import inline, kernel
 from cbptool.kernels.layout import LANES, Array, buffer, floats
 from cbptool.kernels.maths import exp, fetch_row, sigmoid
 from cbptool.kernels.product import below, block_rows, matrix, multiply, rows_of
-from cbptool.kernels.simd import Vector, fma, from_integers, load, load_first, splat, store, store_first, total
+from cbptool.kernels.simd import fma, from_integers, load, load_first, splat, store, store_first, total
+from cbptool.kernels.vectors import Vector
 
 SILENT = -1e4
 """The stimulus of a padding unit, and the score of a padding class."""

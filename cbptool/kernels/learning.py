@@ -24,7 +24,7 @@ def kohonen(
             elif squared < far:
                 second, far = unit, squared
         rate = rates[row]
-        one, two = ((1 if owners[first] == labels[row] else -1), (1 if owners[second] == labels[row] else -1))
+        one, two = (1 if owners[first] == labels[row] else -1), (1 if owners[second] == labels[row] else -1)
         if not pairs:
             draw(centres, first, x, row, one * rate)
         elif one + two == 2:

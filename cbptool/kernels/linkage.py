@@ -10,7 +10,8 @@ import numpy as np
 from cbptool.kernels.jit import inline, kernel
 from cbptool.kernels.layout import LANES, Array, buffer, floats, to_panels
 from cbptool.kernels.nearest import rank
-from cbptool.kernels.simd import Vector, fma, lanes_below, least, load, lowest_bit, minimum, splat, store
+from cbptool.kernels.simd import fma, lanes_below, least, load, lowest_bit, minimum, splat, store
+from cbptool.kernels.vectors import Vector
 
 _SPAN = 4 * LANES  # Four panels at a time keep the adders busy.
 _STRIDE = 24
@@ -49,8 +50,8 @@ def _search(panels: Array, masses: Array, slot: int, size: int, ward: bool, cost
         for first in range(0, columns, _STRIDE):
             for column in range(first, min(first + _STRIDE, columns)):
                 value = panels[slot // LANES, column, slot % LANES]
-                a, b = (_add_square(a, panels, p, column, value), _add_square(b, panels, p + 1, column, value))
-                c, d = (_add_square(c, panels, p + 2, column, value), _add_square(d, panels, p + 3, column, value))
+                a, b = _add_square(a, panels, p, column, value), _add_square(b, panels, p + 1, column, value)
+                c, d = _add_square(c, panels, p + 2, column, value), _add_square(d, panels, p + 3, column, value)
             lows = splat(np.inf)
             for step, squares in enumerate((a, b, c, d)):
                 others = load(masses, at + step * LANES)
@@ -80,13 +81,13 @@ def _merge(
         slot = _argmin(bounds, size)
         if partner[slot] >= 0 and slot_of[partner[slot]] >= 0:
             other = slot_of[partner[slot]]
-            pairs[step, 0], pairs[step, 1], heights[step] = (name_in[slot], name_in[other], bounds[slot])
+            pairs[step, 0], pairs[step, 1], heights[step] = name_in[slot], name_in[other], bounds[slot]
             slot, other, size = min(slot, other), max(slot, other), size - 1
             slot_of[name_in[size]] = other
             slot_of[name_in[slot]] = slot_of[name_in[other]] = -1
             share = masses[other] / (masses[slot] + masses[other])
             for column in range(panels.shape[1]):
-                kept, gone = ((slot // LANES, column, slot % LANES), (other // LANES, column, other % LANES))
+                kept, gone = (slot // LANES, column, slot % LANES), (other // LANES, column, other % LANES)
                 panels[kept] += share * (panels[gone] - panels[kept])
                 panels[gone] = panels[size // LANES, column, size % LANES]
             masses[slot] += masses[other]

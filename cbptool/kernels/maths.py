@@ -3,7 +3,6 @@
 from cbptool.kernels.jit import inline
 from cbptool.kernels.layout import LANES, Array
 from cbptool.kernels.simd import (
-    Vector,
     exponent,
     fma,
     if_less,
@@ -17,6 +16,7 @@ from cbptool.kernels.simd import (
     store_first,
     total,
 )
+from cbptool.kernels.vectors import Vector
 
 REACH = 30.0
 """exp is 0 below -REACH and constant above REACH, which keeps products clear of denormals."""

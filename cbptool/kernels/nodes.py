@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cbptool.kernels import pool
+from cbptool.kernels.cells import by_cell
 from cbptool.kernels.jit import helper, inline, kernel
 from cbptool.kernels.layout import LANES, Array, buffer, floats
 from cbptool.kernels.maths import absolute, exp, log
 from cbptool.kernels.product import matrix, multiply, rows_of
-from cbptool.kernels.simd import Vector, fma, greatest, if_less, least, load, load_first, maximum, splat, store, total
+from cbptool.kernels.simd import fma, greatest, if_less, least, load, load_first, maximum, splat, store, total
+from cbptool.kernels.vectors import Vector
 
 GAUSSIAN, BIRADIAL, RECTANGULAR = 0, 1, 2
 SLOPE = 4.0
@@ -124,7 +126,7 @@ def _score(
                 store(best, place, maximum(level, load(best, place)))
         for r in range(min(_BLOCK, len(x) - first)):
             for label in range(len(best)):
-                out[0][first + r, label], out[1][first + r, label] = (best[label, r], winners[label, r])
+                out[0][first + r, label], out[1][first + r, label] = best[label, r], winners[label, r]
 
 
 def scores(x: Array, frames: Frames, nodes: tuple[Array, Array, Array, int], classes: int) -> tuple[Array, Array]:
@@ -164,8 +166,7 @@ def _spread(
 
 def spreads(x: Array, rows: Array, nodes: Array, weights: Array, frames: Frames) -> Array:
     """Over the rows that are paired with each node: Σ w z², the least z and the greatest, (3, nodes, columns)."""
-    order = np.argsort(nodes.astype(np.uint16), kind="stable")
-    starts = np.concatenate([[0], np.cumsum(np.bincount(nodes, minlength=len(frames.centres)))])
+    order, starts = by_cell(nodes, len(frames.centres))
     out = np.zeros((3, *frames.centres.shape))
     out[1], out[2] = np.inf, -np.inf
     scratch = tuple(buffer(x.shape[1], _BLOCK) for _ in range(3))

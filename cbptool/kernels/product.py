@@ -4,6 +4,7 @@ Vectors run across the columns of the result, and the left operand is read one n
 So rows of data need no packing, may be picked by index, and give the same bits in any batch.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from numba.extending import intrinsic
 from cbptool.kernels import pool
 from cbptool.kernels.jit import helper, inline, kernel
 from cbptool.kernels.layout import LANES, Array, buffer, floats, padded, to_panels
-from cbptool.kernels.simd import FLOATS, I32, I64, INTEGERS, Primitive, call, primitive, spread
+from cbptool.kernels.vectors import FLOATS, I32, I64, INTEGERS, Primitive, call, primitive, spread
 
 CPU_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
@@ -43,31 +44,35 @@ def _keep_rolled(builder: Any, loop_end: Any) -> None:
     loop_end.terminator.set_metadata("llvm.loop", loop)
 
 
+def _at(builder: Any, kind: Any, base: Any, *terms: tuple[Any, Any]) -> Any:
+    """A pointer to an address plus each (index, stride in bytes)."""
+    pointer = builder.inttoptr(base, ir.IntType(8).as_pointer())
+    for index, stride in terms:
+        pointer = builder.gep(pointer, [builder.mul(index, stride)])
+    return builder.bitcast(pointer, kind.as_pointer())
+
+
+def _tile_rows(builder: Any, first: Any, rows: Any) -> list[Any]:
+    """Rows past the end repeat the last one, so no operand needs spare rows."""
+    last, wanted = builder.sub(rows, I64(1)), [builder.add(first, I64(r)) for r in range(TILE_ROWS)]
+    return [builder.select(builder.icmp_signed("<", row, last), row, last) for row in wanted]
+
+
+def _source_row(builder: Any, picks: Any, row: Any) -> Any:
+    chosen = cgutils.alloca_once_value(builder, row)
+    with builder.if_then(builder.icmp_signed("!=", picks, I64(0))):
+        builder.store(builder.sext(builder.load(_at(builder, I32, picks, (row, I64(4)))), I64), chosen)
+    return builder.load(chosen)
+
+
 def _tile(panels: int, kind: Any, add: Primitive) -> Primitive:
     """TILE_ROWS rows by so many panels of the product. Operands are as `_describe` gives them."""
 
     def emit(builder: Any, *integers: Any) -> None:
-        out, out_panel, out_row, a, a_row, a_step, picks, b, b_panel, b_step, *sizes = integers
-        first, rows, depth = sizes
+        out, out_panel, out_row, a, a_row, a_step, picks, b, b_panel, b_step, first, rows, depth = integers
         builder.function.attributes.add("noinline")  # A caller's values would compete for the registers.
-
-        def at(target: Any, base: Any, *terms: tuple[Any, Any]) -> Any:
-            pointer = builder.inttoptr(base, ir.IntType(8).as_pointer())
-            for index, stride in terms:
-                pointer = builder.gep(pointer, [builder.mul(index, stride)])
-            return builder.bitcast(pointer, target.as_pointer())
-
-        def source(row: Any) -> Any:
-            chosen = cgutils.alloca_once_value(builder, row)
-            with builder.if_then(builder.icmp_signed("!=", picks, I64(0))):
-                builder.store(builder.sext(builder.load(at(I32, picks, (row, I64(4)))), I64), chosen)
-            return builder.load(chosen)
-
-        # Rows past the end repeat the last one, so no operand needs spare rows.
-        last = builder.sub(rows, I64(1))
-        wanted = [builder.add(first, I64(r)) for r in range(TILE_ROWS)]
-        targets = [builder.select(builder.icmp_signed("<", r, last), r, last) for r in wanted]
-        sources = [source(row) for row in targets]
+        at, targets = partial(_at, builder), _tile_rows(builder, first, rows)
+        sources = [_source_row(builder, picks, row) for row in targets]
         sums = [[cgutils.alloca_once_value(builder, kind(None)) for _ in range(panels)] for _ in targets]
         with cgutils.for_range(builder, depth) as loop:
             right = [builder.load(at(kind, b, (I64(p), b_panel), (loop.index, b_step)), align=4) for p in range(panels)]
@@ -79,8 +84,7 @@ def _tile(panels: int, kind: Any, add: Primitive) -> Primitive:
         _keep_rolled(builder, loop_end)
         for row, slots in zip(targets, sums, strict=True):
             for p, slot in enumerate(slots):
-                place = at(kind, out, (I64(p), out_panel), (row, out_row))
-                builder.store(builder.load(slot), place, align=4)
+                builder.store(builder.load(slot), at(kind, out, (I64(p), out_panel), (row, out_row)), align=4)
 
     return primitive(types.none, *["integer"] * 13)(emit)
 

@@ -11,7 +11,8 @@ import numpy as np
 from cbptool.kernels.jit import inline
 from cbptool.kernels.layout import LANES, Array
 from cbptool.kernels.product import CPU_FEATURES
-from cbptool.kernels.simd import Vector, fma, load, load_first, pair, splat, sqrt, store, store_shorts
+from cbptool.kernels.simd import fma, load, load_first, pair, splat, sqrt, store, store_shorts
+from cbptool.kernels.vectors import Vector
 
 LENGTH = 32_000.0
 TINY = 1e-36  # Keeps a step above zero, and a sum of squares clear of denormals.

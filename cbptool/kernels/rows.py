@@ -45,16 +45,22 @@ from cbptool.kernels.state import (
 
 @inline
 def _gather(batches: Batches, shape: Shape, work: Buffers, start: int, first: int, last: int) -> None:
-    """Copy rows into the batch, with noise, and lengthen them under the metric."""
+    """Copy rows into the batch, with noise."""
     x, inputs, columns = batches.x, work.inputs, shape.columns
-    noisy = batches.noise[-1] > 0
     for r in range(first, last):
         row, counter = batches.order[start + r], batches.key + (start + r) * (columns // LANES + 1)
         for column in range(0, columns, LANES):
             value = load_first(x, (row, column), columns - column)
-            if noisy:
-                value = fma(uniform(counter + column // LANES), load(batches.noise, column), value)
+            if batches.noise:
+                reach = if_less(lane_numbers(column), columns, batches.noise, 0.0)
+                value = fma(uniform(counter + column // LANES), reach, value)
             store(inputs, (r, column), value)
+
+
+@inline
+def _lengthen(shape: Shape, work: Buffers, first: int, last: int) -> None:
+    """Complete the inputs with their squared lengths under the metric, and round them."""
+    inputs, columns = work.inputs, shape.columns
     if shape.metric == FULL:
         out, panels = below(matrix(work.mapped, 0), first), work.mapped.shape[1] // LANES
         multiply(out, rows_of(inputs, first), matrix(work.metric, 0), last - first, columns, panels)
@@ -109,7 +115,7 @@ def _activate(batches: Batches, shape: Shape, work: Buffers, start: int, first: 
 
 @inline
 def _softmax(batches: Batches, biases: Array, work: Buffers, start: int, first: int, last: int) -> int:
-    """Replace outputs by the gradient of the cross-entropy, and count the mistakes.
+    """Replace outputs by their exponentials, note what the loss needs, and count the mistakes.
 
     Each pass goes through all rows, so that the processor overlaps their long chains of results.
     """
@@ -131,6 +137,13 @@ def _softmax(batches: Batches, biases: Array, work: Buffers, start: int, first: 
             sums += power
         notes[TOTAL, r], notes[WEIGHT, r] = total(sums), batches.weights[row]
         notes[REST, r] = peak - batches.certainty * own - notes[REST, r]
+    return mistakes
+
+
+@inline
+def _differentiate(batches: Batches, work: Buffers, start: int, first: int, last: int) -> None:
+    """From those exponentials to the gradient of the cross-entropy."""
+    errors, notes, boost = work.errors, work.notes, 1 / (1 - batches.dropout)
     for r in range(first, last):
         row, step = batches.order[start + r], np.float32(boost / batches.size) * notes[WEIGHT, r]
         label = batches.labels[row]
@@ -138,7 +151,6 @@ def _softmax(batches: Batches, biases: Array, work: Buffers, start: int, first: 
         for c in range(0, errors.shape[1], LANES):
             target = load(batches.targets, c) + if_less(absolute(lane_numbers(c - label)), 0.5, batches.certainty, 0.0)
             store(errors, (r, c), fma(load(errors, (r, c)), step / notes[TOTAL, r], target * -step))
-    return mistakes
 
 
 @inline
@@ -205,11 +217,13 @@ def pass_rows(batches: Batches, shape: Shape, values: Parameters, work: Buffers,
     first, last = min(chunks.start * CHUNK, size), min(chunks.stop * CHUNK, size)
     rows, panels, width = last - first, len(work.hidden), len(work.outputs)
     _gather(batches, shape, work, start, first, last)
+    _lengthen(shape, work, first, last)
     _stimulate(shape, work, first, last)
     _activate(batches, shape, work, start, first, last)
     errors, outputs = below(matrix(work.errors, 0), first), below(matrix(values.units, 0), shape.depth)
     multiply(errors, rows_of(work.active, first), matrix(work.outputs, 0), rows, panels * LANES, width)
     work.tallies[chunks.start, 1] += _softmax(batches, values.shared, work, start, first, last)
+    _differentiate(batches, work, start, first, last)
     multiply(below(matrix(work.deltas, 0), first), rows_of(work.errors, first), outputs, rows, shape.classes, panels)
     _back(shape, work, first, last)
     if shape.rounded:

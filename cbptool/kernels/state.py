@@ -68,7 +68,7 @@ class Batches(NamedTuple):
     order: Array  # The rows to visit.
     size: int
     key: int  # Seeds the noise and the dropout.
-    noise: Array  # (padded columns,): the deviation in each column
+    noise: float  # The most that is added to a value.
     dropout: float
     targets: Array  # (padded classes,): what label smoothing gives each class
     certainty: float  # What is left for the row's own class.

@@ -36,7 +36,7 @@ def _frame(images: Array, image: int, framed: Array, places: Array) -> Pose:
             store(framed, (height + row, len(places) + column), pixels)
             mass, x = absolute(pixels), load(places, column)
             ink, sum_y, sum_yy = ink + mass, fma(mass, y, sum_y), fma(mass, y * y, sum_yy)
-            sum_x, sum_xy, sum_xx = (fma(mass, x, sum_x), fma(mass * x, y, sum_xy), fma(mass * x, x, sum_xx))
+            sum_x, sum_xy, sum_xx = fma(mass, x, sum_x), fma(mass * x, y, sum_xy), fma(mass * x, x, sum_xx)
     amount = max(total(ink), 1e-30)
     down, right = total(sum_y) / amount, total(sum_x) / amount
     tall, both = total(sum_yy) / amount - down * down, total(sum_xy) / amount - down * right
@@ -55,7 +55,7 @@ def _deskew(framed: Array, height: int, width: int, pose: Pose, upright: Array) 
         top, left = math.floor(y), math.floor(x)
         for column in range(0, width, LANES):
             a, b = load(framed, (top, left + column)), load(framed, (top, left + column + 1))
-            c, d = (load(framed, (top + 1, left + column)), load(framed, (top + 1, left + column + 1)))
+            c, d = load(framed, (top + 1, left + column)), load(framed, (top + 1, left + column + 1))
             upper, lower = fma(b - a, x - left, a), fma(d - c, x - left, c)
             store_first(upright, (row + 1, column + 1), fma(lower - upper, y - top, upper), width - column)
 

@@ -11,7 +11,7 @@ from numba.core import types
 
 from cbptool.kernels.jit import inline
 from cbptool.kernels.layout import Array
-from cbptool.kernels.simd import I32, call, primitive
+from cbptool.kernels.vectors import I32, call, primitive
 
 _SPACING = 16  # Each entry has its own pair of cache lines.
 _SPINS = 3000

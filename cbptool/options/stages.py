@@ -195,6 +195,8 @@ class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions,
             raise UsageError("-k auto needs --init vq")
         if self.metric == "full" and self.shape == "elliptical":
             raise UsageError("--shape elliptical takes --metric none or diagonal")
+        if self.optimizer == "ambp" and self.batch_size is not None:
+            raise UsageError("--optimizer ambp takes all rows at once; leave out --batch-size")
         if self.tune and self.init is None:
             raise UsageError("--tune starts afresh, so it needs --init")
         if self.init is not None:

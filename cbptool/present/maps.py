@@ -61,7 +61,7 @@ def draw(model: Model, x: Array, truth: Array, said: Array, palette: Sequence[st
         axes = figures.canvas(model.schema.inputs[0].name, model.schema.inputs[1].name, _SIZE)
         rows, centres = model.preprocessing.undo(x), model.preprocessing.undo(units.centres)
     else:
-        axes, plane = (figures.canvas("first direction", "second direction", _SIZE), _telling_plane(x, truth))
+        axes, plane = figures.canvas("first direction", "second direction", _SIZE), _telling_plane(x, truth)
         axes.set(xticks=[], yticks=[])
         rows, centres = x @ plane, units.centres @ plane
     margin = 0.07 * np.where(np.ptp(rows, axis=0) > 0, np.ptp(rows, axis=0), 1)

@@ -37,7 +37,7 @@ class _Page:
 
         self.x = self.model.transform(self.data)
         self.said, self.probabilities = self.model.classifier.classify(self.x)
-        self.units, self.cells = (self.model.classifier.describe(), nearest(self.x, self.model.centres)[0])
+        self.units, self.cells = self.model.classifier.describe(), nearest(self.x, self.model.centres)[0]
         self.sizes = np.bincount(self.cells, minlength=len(self.units.centres))
         self.palette = figures.palette(len(self.classes))
         strokes = self.model.preprocessing.steps[0]
@@ -119,7 +119,7 @@ class _Page:
             self.probabilities[np.arange(len(self.said)), self.said],
             np.flatnonzero(self.said != self.truth),
         )
-        worst, ids = (wrong[np.argsort(-sure[wrong], kind="stable")[:_MISTAKES]], ids_of(self.data, self.model.schema))
+        worst, ids = wrong[np.argsort(-sure[wrong], kind="stable")[:_MISTAKES]], ids_of(self.data, self.model.schema)
         pictures = self._pictures(self._pixels(worst)) if self.image and len(worst) else [None] * len(worst)
         return [
             {

@@ -69,7 +69,7 @@ def flags(options: Mapping[str, Any], kind: type[Options] = TrainOptions) -> str
 
 def command_line(stage: Mapping[str, Any]) -> str:
     """The command of one stage, quoted for a shell."""
-    file, options = (str(stage["data"].get("file")), stage["data"].get("options", {}) | stage["options"])
+    file, options = str(stage["data"].get("file")), stage["data"].get("options", {}) | stage["options"]
     file = "-" if file == "standard input" else "./" * file.startswith("-") + file
     words = shlex.join(["cbptool", stage["command"], file]), flags(options, _OPTIONS.get(stage["command"], Options))
     return " ".join(words).strip()

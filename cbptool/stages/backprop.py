@@ -8,8 +8,9 @@ import numpy as np
 
 from cbptool.artifact import Document
 from cbptool.cbp import optimizers, starts
-from cbptool.cbp.engine import Engine, Objective, Rates, mapped_rows
+from cbptool.cbp.engine import Engine, Objective
 from cbptool.cbp.network import Network
+from cbptool.cbp.parameters import Rates, mapped_rows
 from cbptool.data.sample import Sample
 from cbptool.errors import UsageError
 from cbptool.kernels.layout import Array

@@ -33,10 +33,10 @@ def _agreement(sample: Sample, first: Classifier, second: Classifier) -> Array:
 def _from_codebook(sample: Sample, model: Model, codebook: Codebook, options: ConvertOptions) -> tuple[Model, Document]:
     model.require_classes()
     activation = options.activation or "gaussian"
-    gains = sample.each_row(lambda x: embedding.row_gains(codebook, x, activation))
+    gains, cells = embedding.row_gains(codebook, sample.x, activation)
     gain = embedding.common_gain(gains, options.tolerance)
     network = _tempered(embedding.embed(codebook, gain, activation), sample)
-    agrees, decided = _agreement(sample, network, codebook), gains <= gain
+    agrees, decided = sample.each_row(network.decide) == codebook.describe().classes[cells], gains <= gain
     if not agrees[decided].all():
         raise ModelError(
             f"the network differs from its codebook on {count(int((~agrees[decided]).sum()), 'decided row')};"

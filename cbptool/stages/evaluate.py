@@ -37,7 +37,7 @@ def log_loss(own: Array) -> float:
 
 def metrics(classes: Sequence[str], confusion: Array) -> Document:
     """The figures that follow from a confusion matrix, whose rows are the true classes."""
-    sizes, calls, hits = (confusion.sum(1).tolist(), confusion.sum(0).tolist(), np.diag(confusion).tolist())
+    sizes, calls, hits = confusion.sum(1).tolist(), confusion.sum(0).tolist(), np.diag(confusion).tolist()
     per_class = {
         name: {"rows": size, "recall": hit / size if size else None, "precision": hit / called if called else None}
         for name, size, called, hit in zip(classes, sizes, calls, hits, strict=True)
@@ -65,7 +65,7 @@ def labelled_rows(data: Dataset, model: Model, classes: list[str]) -> tuple[Data
         data.table.source, len(classes), limits.CLASSES, "classes", "check that --label names the class column"
     )
     keep = chosen & (codes != labels.EMPTY)
-    return (data if keep.all() else data.take(np.flatnonzero(keep)), codes[keep], int((chosen & ~keep).sum()))
+    return data if keep.all() else data.take(np.flatnonzero(keep)), codes[keep], int((chosen & ~keep).sum())
 
 
 @dataclass

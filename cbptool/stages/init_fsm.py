@@ -64,7 +64,7 @@ def _leaves(rows: Rows, sample: Sample, budget: int, options: FsmOptions) -> tup
 
 
 def _network(sample: Sample, options: FsmOptions) -> FsmNetwork:
-    rows, classes, columns = (Rows(sample.x, sample.weights, sample.labels), len(sample.classes), sample.x.shape[1])
+    rows, classes, columns = Rows(sample.x, sample.weights, sample.labels), len(sample.classes), sample.x.shape[1]
     budget = options.k or (min(len(rows), limits.UNITS) if options.merge_distance else recipe.nodes(sample))
     check_budget(budget, sample)
     turning = options.rotation or recipe.rotation(sample, options.transfer)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from cbptool.cbp.engine import Rates
+from cbptool.cbp.parameters import Rates
 from cbptool.data.sample import Sample
 from cbptool.options.stages import TrainOptions
 
@@ -11,7 +11,6 @@ FULL_MATRIX_COLUMNS = 64
 """A full rotation or metric costs columns² a row, and needs many rows for each column."""
 
 _VISITS = 2_700_000  # Rows times epochs, past which large data gets fewer epochs.
-_SKIPPING_ROWS = 1000  # An epoch visits at least about so many rows.
 _PAPER_EPOCHS = 1000
 
 
@@ -71,34 +70,38 @@ def _rates(sample: Sample, deviation: float, direct: bool, factor: float) -> Rat
         rates = Rates(0.02 / (deviation * columns**0.5), square, square, 0.01, 0.01, 0.01, 0.003)
     else:
         centres = 0.007 * deviation * _clipped((rows / 3000) ** 0.35, 1, 3)
-        rates = Rates(centres, 0.01, 0.025, 0.007, _between(sample, 0.04, 0.02), 0.03, 0.022)
+        rates = Rates(centres, 0.01, 0.025, 0.007, _between(sample, 0.04, 0.02), 0.03, _between(sample, 0.03, 0.022))
     pace = factor * _clipped((rows / 400) ** 0.44, 1, 2.5)
     return Rates(*(pace * rate for rate in vars(rates).values()))
 
 
-def recipe(options: TrainOptions, sample: Sample, size: int, deviation: float, direct: bool) -> Recipe:
-    """For a network of `size` units, which is `direct` if it has a perceptron's weights."""
+def _usual(options: TrainOptions, sample: Sample, size: int, deviation: float, direct: bool) -> Recipe:
     rows, columns = sample.x.shape
     batch = options.batch_size or (32 if rows < 600 else 64 if rows < 2500 else 128 if rows < 20_000 else 256)
-    epochs = _clipped(_VISITS / rows, 3, _between(sample, 75, 40))
-    breadth, spare = (min((columns / 20) ** 0.2, 1.8), _clipped((size / len(sample.classes) - 1) / 8, 0, 1))
-    plan = Recipe(
+    epochs = _clipped(_VISITS / rows, 3, _between(sample, _clipped(rows / 10, 75, 150), 40))
+    breadth = min((columns / 20) ** 0.2, 1.8)
+    # Dropout would often silence all of a class that has few units.
+    fewest = size * max(min(map(len, sample.members)) / rows, 1 / (3 * len(sample.classes)))
+    return Recipe(
         epochs=round(max(epochs, _between(sample, 1000, 500) / math.ceil(rows / batch))),
         batch_size=batch,
         metric="none" if direct else "diagonal",
         jitter=_between(sample, 0.12, 0.18) * (rows / 300) ** -0.25 * breadth,
-        dropout=_between(sample, 0.07, 0.45) * min(10_000 / rows, 1) ** 0.3 * spare,
+        dropout=_between(sample, 0.07, 0.45) * min(10_000 / rows, 1) ** 0.3 * _clipped((fewest - 1) / 8, 0, 1),
         smoothing=_between(sample, 0, 0.015),
-        revisit=_clipped(_SKIPPING_ROWS / rows, 0.1, 1),
+        revisit=_clipped(_between(sample, 1000, 3000) / rows, 0.1, 1),
         width=(options.width or 1) * _between(sample, 1, 1.8) / breadth,
         # A run of few steps has no time to learn the output weights anew.
         vote=0.1 + 4 * math.exp(-(options.epochs or 1000) * math.ceil(rows / batch) / 50),
         deviation=deviation,
         rates=_rates(sample, deviation, direct, options.rate or 1),
-        decays=Rates(
-            outputs=_between(sample, 0.015, 0.03) / rows, metric=0.2 * 30**sample.smoothness / rows, scales=0.1 / rows
-        ),
+        decays=Rates(outputs=0.03 / rows, metric=0.2 * 30**sample.smoothness / rows, scales=0.1 / rows),
     )
+
+
+def recipe(options: TrainOptions, sample: Sample, size: int, deviation: float, direct: bool) -> Recipe:
+    """For a network of `size` units, which is `direct` if it has a perceptron's weights."""
+    plan = _usual(options, sample, size, deviation, direct)
     if options.optimizer == "ambp" or options.until_correct:  # As in Paper A: nothing but the training error counts.
         plan = replace(
             plan,

@@ -26,24 +26,26 @@ def _condition(schema: Schema, encoded: int, condition: rules.Condition) -> Docu
     return {"column": column.name, "operator": "==" if condition.above else "!=", "value": level}
 
 
-def rules_for(sample: Sample, model: Model, network: FsmNetwork) -> Document | None:
-    """None where a node's intervals are not intervals of the columns."""
-    if (
-        network.rotated
-        or model.schema.image
-        or any(step.kind in ("strokes", "project") for step in model.preprocessing.steps)
-    ):
-        return None
-    raw = Flow(sample.encoder.unfilled, len(sample), sample.encoder.width)
+def _extracted(sample: Sample, raw: Flow, model: Model, network: FsmNetwork) -> tuple[list[rules.Rule], Array]:
+    """Rules from a sample of the rows, and the few encoded columns that they are on."""
     cells, picks = raw.sample(_ROWS)
     labels = sample.labels[picks]
-    columns = np.sort(
-        np.argsort(-relevance(np.nan_to_num(cells - np.nan_to_num(cells[0])), labels), kind="stable")[:_COLUMNS]
-    )
+    telling = relevance(np.nan_to_num(cells - np.nan_to_num(cells[0])), labels)
+    columns = np.sort(np.argsort(-telling, kind="stable")[:_COLUMNS])
     centres = model.preprocessing.undo(network.centres)[:, columns]
     categorical = columns >= sum(column.role == "numeric" for column in model.schema.inputs)
     centres[:, categorical] = centres[:, categorical] > 0.5
     found = rules.extract(cells[:, columns], labels, sample.weights[picks], centres, network.owners, network.masses)
+    return found, columns
+
+
+def rules_for(sample: Sample, model: Model, network: FsmNetwork) -> Document | None:
+    """None where a node's intervals are not intervals of the columns."""
+    mixed = any(step.kind in ("strokes", "project") for step in model.preprocessing.steps)
+    if network.rotated or model.schema.image or mixed:
+        return None
+    raw = Flow(sample.encoder.unfilled, len(sample), sample.encoder.width)
+    found, columns = _extracted(sample, raw, model, network)
 
     def tally(rows: slice, block: Array) -> Array:
         first = rules.first_rule(found, block[:, columns])

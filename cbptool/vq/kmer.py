@@ -38,7 +38,7 @@ def kmer(rows: Rows, start: Codebook, epochs: int | None, rng: Generator) -> Cod
     if rows.weights.min() < rows.weights.max():  # Spheres count rows, so weights become repeats.
         picks = rng.choice(len(rows), len(rows), p=rows.weights / rows.weights.sum())
         rows = Rows(rows.x[picks], np.ones(len(rows)), rows.labels[picks])
-    centres, part = (np.array(start.centres, np.float32), rows.sample(max(10_000, 60 * len(start)), rng))
+    centres, part = np.array(start.centres, np.float32), rows.sample(max(10_000, 60 * len(start)), rng)
     epochs = 10 if epochs is None else epochs
     for epoch in range(epochs):
         inside = _spheres(part, centres)[1]

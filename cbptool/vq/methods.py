@@ -45,7 +45,7 @@ def place_per_class(
     rng: Generator,
 ) -> list[Array]:
     """The centres of each class. What a class cannot use, for want of distinct rows, goes to the others."""
-    masses, room = (np.array([rows.weights[m].sum() for m in members]), np.array([len(m) for m in members]))
+    masses, room = np.array([rows.weights[m].sum() for m in members]), np.array([len(m) for m in members])
     generators = rng.spawn(len(members))
     placed = [rows.x[:0]] * len(members)
     wanted = share_out(units, masses, room) if starts is None else np.array([len(start) for start in starts])

@@ -39,7 +39,7 @@ def _grow(parts: list[Rows], ceiling: int) -> Iterator[Stage]:
         yield stage
         advance("plastic gas", size, ceiling)
         gains = [cells.bisect(p.x, p.weights, nearest(p.x, c)[0], c)[1] for p, c in zip(parts, stage, strict=True)]
-        every, owners = (np.concatenate(gains), np.repeat(np.arange(len(parts)), [len(g) for g in gains]))
+        every, owners = np.concatenate(gains), np.repeat(np.arange(len(parts)), [len(g) for g in gains])
         more = max(0, min(ceiling - size, max(1, size // 4), np.count_nonzero(every)))
         shares = np.bincount(owners[np.argsort(-every, kind="stable")[:more]], minlength=len(parts))
         stage = pool.each(lambda job: _adapt(*job), list(zip(parts, stage, shares.tolist(), strict=True)))
@@ -50,7 +50,7 @@ def _knee(sizes: Array, errors: Array) -> int | None:
     if errors[-1] <= 1e-9 * errors[0]:
         return int(np.argmax(errors <= 1e-9 * errors[0]))
     levels, octaves = np.log(errors), np.log2(sizes)
-    before, after = (np.interp(octaves - 1, octaves, levels) - levels, levels - np.interp(octaves + 1, octaves, levels))
+    before, after = np.interp(octaves - 1, octaves, levels) - levels, levels - np.interp(octaves + 1, octaves, levels)
     sharpness = np.where((before > 0.15) & (octaves + 0.9 < octaves[-1]), before / np.maximum(after, 0.02), 0)
     peaks = np.flatnonzero(
         (sharpness > _KNEE) & (sharpness >= np.roll(sharpness, 1)) & (sharpness > 0.5 * sharpness.max())

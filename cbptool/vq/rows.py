@@ -49,7 +49,7 @@ def _seed_rows(rows: Rows, units: int, rng: Generator) -> Array:
     sizes, masses, errors = (
         np.bincount(regions, w, len(capitals)) for w in (None, rows.weights, rows.weights * squares)
     )
-    shares, generators = (share_out(units, np.sqrt(masses * errors) + 1e-30, sizes), rng.spawn(len(capitals)))
+    shares, generators = share_out(units, np.sqrt(masses * errors) + 1e-30, sizes), rng.spawn(len(capitals))
 
     def seed_region(region: int) -> Array:
         own = rows.take(np.flatnonzero(regions == region))

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cbptool.cbp.engine import Engine, Objective, Rates
+from cbptool.cbp.engine import Engine, Objective
 from cbptool.cbp.network import Network
+from cbptool.cbp.parameters import Rates
 from cbptool.kernels import backprop, pool
 
 FORMS = [
@@ -56,7 +57,7 @@ def test_sharp_outputs_match_numpy_at_any_gain(gain, form):
 @pytest.mark.parametrize(("activation", "form", "metric"), FORMS)
 def test_loss_matches_numpy_and_gradient_matches_finite_differences(activation, form, metric):
     network, objective = problem(75, 19, 21, 18, activation, form)
-    engine, rng = (Engine(network, replace(objective, smoothing=0.1), metric, 32), np.random.default_rng(1))
+    engine, rng = Engine(network, replace(objective, smoothing=0.1), metric, 32), np.random.default_rng(1)
     learned = engine.values.shared[1:, :19]
     learned += rng.normal(size=learned.shape) * 0.05
 

@@ -29,7 +29,7 @@ def same_partition(first, second):
 @pytest.mark.parametrize("columns", [2, 70])
 def test_scores_match_numpy(columns, transfer, turning):
     rng = np.random.default_rng(0)
-    network, x = (network_of(columns, 7, transfer, turning, rng), rng.normal(size=(101, columns)).astype("f4"))
+    network, x = network_of(columns, 7, transfer, turning, rng), rng.normal(size=(101, columns)).astype("f4")
     expected = naive.node_levels(network, x)
     levels, winners = network.scores(x)
     np.testing.assert_allclose(levels, np.transpose([expected[:, c::3].max(1) for c in range(3)]), rtol=1e-4, atol=1e-4)
