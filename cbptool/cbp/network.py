@@ -7,9 +7,11 @@ from typing import ClassVar
 import numpy as np
 
 from cbptool.classifier import Units, softmax
-from cbptool.kernels import forward, sharp
-from cbptool.kernels.layout import Array, pad, to_panels
+from cbptool.kernels import forward, rounding, sharp
+from cbptool.kernels.layout import Array, pad, padded, to_panels
 from cbptool.kernels.maths import REACH
+
+_MANY_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +53,29 @@ class Network:
         squares = [-self.gains] if self.scales is None else [-weights, np.zeros(len(self))]
         return np.column_stack([linear, *squares, self.extents - (pulls * self.centres).sum(1)])
 
-    @cached_property
-    def _layers(self) -> forward.Layers:
-        hidden = self.hidden_weights()
-        outputs = to_panels(pad(self.outputs.T))
+    def _packed(self, outputs: Array) -> forward.Layers:
+        hidden, biases = self.hidden_weights(), np.pad(self.biases, (0, outputs.shape[1] - len(self.biases)))
         silent = np.r_[np.zeros(hidden.shape[1] - 1), forward.SILENT]
         is_sigmoid = self.activation == "sigmoid"
-        return forward.Layers(to_panels(hidden, silent), outputs, pad(self.biases), is_sigmoid)
+        return forward.Layers(to_panels(hidden, silent), to_panels(pad(outputs.T)), pad(biases), is_sigmoid)
+
+    @cached_property
+    def _layers(self) -> forward.Layers:
+        return self._packed(self.outputs)
+
+    @cached_property
+    def _rough(self) -> forward.Layers | None:
+        """Quicker layers whose last output bounds the error in any class's lead.
+
+        Rounding moves a stimulus by at most blur ‖x‖, and so an activation by that share, while it is small.
+        """
+        columns, classes = self.centres.shape[1], len(self.biases)
+        if self.scales is not None or not rounding.pays(columns, len(self)):
+            return None
+        blurs = rounding.coarseness(columns) * np.linalg.norm(self.hidden_weights()[:, :columns], axis=1)
+        sways = 1.3 * blurs * np.ptp(self.outputs, axis=1)
+        outputs = np.column_stack([self.outputs, np.zeros((len(self), padded(classes + 1) - classes - 1)), sways])
+        return forward.with_pairs(self._packed(outputs), 0.4 / (blurs.max() + 1e-30))
 
     def outputs_of(self, x: Array) -> Array:
         """The outputs o of equation (1), (rows, classes)."""
@@ -69,7 +87,17 @@ class Network:
         return np.asarray(sharp.scores(x, units) + self.biases)
 
     def decide(self, x: Array) -> Array:
-        return np.asarray(self.outputs_of(x).argmax(1))
+        """Always the largest of `outputs_of`; but for many rows, only close calls need its accuracy."""
+        if self.sharp or len(x) < _MANY_ROWS:
+            return np.asarray(self.outputs_of(x).argmax(1))
+        if self._rough is None:
+            return forward.leaders(forward.scores(x, self._layers), len(self.biases))[0]
+        scores = forward.scores(x, self._rough)
+        winners, leads = forward.leaders(scores, len(self.biases))
+        close = np.flatnonzero(~(leads > scores[:, -1] + 1e-4))
+        if len(close):
+            winners[close] = self.outputs_of(x[close]).argmax(1)
+        return winners
 
     def classify(self, x: Array) -> tuple[Array, Array]:
         outputs = self.outputs_of(x)

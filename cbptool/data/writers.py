@@ -38,7 +38,7 @@ def _write_csv(table: Table, stream: BinaryIO, name: str) -> None:
         block[:, numeric] = np.array(frames.spell(numbers.ravel()), object).reshape(numbers.shape)
         for place, text in texts.items():
             block[:, place] = levels[place][text.codes[first : first + size]]
-        stream.write(("\n".join(map(separator.join, block.tolist())) + "\n").encode())
+        stream.write(("\n".join(map(separator.join, zip(*block.T.tolist(), strict=True))) + "\n").encode())
 
 
 def _write_parquet(table: Table, stream: BinaryIO, _: str) -> None:

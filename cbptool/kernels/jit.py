@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
 from numba.extending import register_jitable
@@ -58,6 +59,17 @@ def _announce() -> None:
     note("Compiling kernels for this machine; later runs reuse them.")
 
 
+def _for_calling(result: Any) -> tuple[Any, ...]:
+    """A compiled kernel without its bitcode, which is most of its loading time. No kernel calls another."""
+    library, *rest = result._reduce()
+    match library:
+        case (name, "object", (code, _)):
+            entries = (result.fndesc.llvm_func_name, result.fndesc.llvm_cpython_wrapper_name)
+            outline = "\n".join(f'define void @"{entry}"() {{ ret void }}' for entry in entries)
+            library = (name, "object", (code, binding.parse_assembly(outline).as_bitcode()))
+    return library, *rest
+
+
 class _Cache(NullCache):  # type: ignore[misc]
     """One checksummed file for each kernel and signature.
 
@@ -86,7 +98,7 @@ class _Cache(NullCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, result: Any) -> None:
         path = self._path(signature, result.target_context)
         if path:
-            content = serialize.dumps(result._reduce())
+            content = serialize.dumps(_for_calling(result))
             with suppress(OSError):
                 files.write(path, hashlib.sha256(content).digest() + content)
 

@@ -6,6 +6,7 @@ a = 2gMc, q = -g and b = φ - g cᵀMc. `differentiate` takes their gradient bac
 
 import math
 
+from cbptool.kernels.forward import round_weights
 from cbptool.kernels.jit import helper, inline
 from cbptool.kernels.layout import LANES, Array
 from cbptool.kernels.maths import exp
@@ -46,9 +47,7 @@ def expand(shape: Shape, values: Parameters, work: Buffers, p: int) -> None:
     else:
         _expand_centred(shape, units, work, p)
     if shape.rounded:
-        store(
-            work.pairs, (p, work.pairs.shape[1] - 1), round_panel(work.hidden, p, 0, shape.columns, LENGTH, work.pairs)
-        )
+        round_weights(work.hidden, p, work.pairs)
     for c in range(0, shape.classes, LANES):
         transpose(units, (p, shape.depth + c), LANES, work.outputs, (c // LANES, p * LANES))
     for unit in range(p * LANES, p * LANES + LANES):  # What lies past the last class is another panel's.

@@ -46,6 +46,16 @@ def test_outputs_match_numpy(rows, columns, units, classes, form):
     )
 
 
+@given(st.integers(32, 90), st.integers(17, 70), st.integers(2, 18), st.sampled_from(FORMS), st.floats(-1, 4))
+def test_quick_decisions_are_those_of_the_outputs(columns, units, classes, form, sharpness):
+    network, objective = problem(400, columns, units, classes, *form[:2])
+    # Two classes are nearly tied, and half the rows lie near a centre at any gain.
+    network.outputs[:, 1], network.biases[1] = network.outputs[:, 0] * (1 + 1e-3 * network.extents), network.biases[0]
+    network, x = replace(network, gains=network.gains * 10**sharpness), objective.x
+    x[::2] = network.centres[np.arange(200) % units] + x[::2] / 10 ** (sharpness / 2)
+    assert (network.decide(x) == network.outputs_of(x).argmax(1)).all()
+
+
 @pytest.mark.parametrize("gain", [0.01, 5, 1e4, 1e9])
 @pytest.mark.parametrize("form", [("gaussian", "spherical"), ("sigmoid", "spherical"), ("gaussian", "elliptical")])
 def test_sharp_outputs_match_numpy_at_any_gain(gain, form):
