@@ -92,6 +92,6 @@ def over_rows(function: Callable[[slice], object], rows: int, cost: int) -> None
         function(slice(0, rows))
         return
     # A few tasks a thread even out the load; short ones let a signal through.
-    tasks = max(min(4 * threads(), work // TASK_COST), work // (500 * TASK_COST))
+    tasks = max(min(4 * threads() if threads() > 1 else 1, work // TASK_COST), work // (500 * TASK_COST))
     size = -(-rows // tasks)
     each(function, [slice(first, min(first + size, rows)) for first in range(0, rows, size)])

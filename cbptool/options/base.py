@@ -79,7 +79,8 @@ def _declared(kind: Any) -> dict[str, tuple[Spec, Any]]:
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class _Frozen:
     def __init_subclass__(cls) -> None:
-        # Each generated method costs start-up time, and options are never compared.
+        # Each generated method costs start-up time, and options are never compared. So does a generated docstring.
+        cls.__doc__ = cls.__doc__ or cls.__name__
         dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
 
 
