@@ -10,7 +10,7 @@ from cbptool.options.stages import TrainOptions
 FULL_MATRIX_COLUMNS = 64
 """A full rotation or metric costs columns² a row, and needs many rows for each column."""
 
-_VISITS = 2_700_000  # Rows times epochs, past which large data gets fewer epochs.
+_LARGE = 60_000  # Rows. More of them need fewer epochs, and gain from finer steps.
 _PAPER_EPOCHS = 1000
 
 
@@ -71,14 +71,14 @@ def _rates(sample: Sample, deviation: float, direct: bool, factor: float) -> Rat
     else:
         centres = 0.007 * deviation * _clipped((rows / 3000) ** 0.35, 1, 3)
         rates = Rates(centres, 0.01, 0.025, 0.007, _between(sample, 0.04, 0.02), 0.03, _between(sample, 0.03, 0.022))
-    pace = factor * _clipped((rows / 400) ** 0.44, 1, 2.5)
+    pace = factor * _clipped((rows / 400) ** 0.44, 1, 2.5) * min(_LARGE / rows, 1) ** 0.4
     return Rates(*(pace * rate for rate in vars(rates).values()))
 
 
 def _usual(options: TrainOptions, sample: Sample, size: int, deviation: float, direct: bool) -> Recipe:
     rows, columns = sample.x.shape
     batch = options.batch_size or (32 if rows < 600 else 64 if rows < 2500 else 128 if rows < 20_000 else 256)
-    epochs = _clipped(_VISITS / rows, 3, _between(sample, _clipped(rows / 10, 75, 150), 40))
+    epochs = _clipped(45 * (_LARGE / rows) ** 0.65, 3, _between(sample, _clipped(rows / 10, 75, 150), 40))
     breadth = min((columns / 20) ** 0.2, 1.8)
     # Dropout would often silence all of a class that has few units.
     fewest = size * max(min(map(len, sample.members)) / rows, 1 / (3 * len(sample.classes)))
@@ -87,7 +87,7 @@ def _usual(options: TrainOptions, sample: Sample, size: int, deviation: float, d
         batch_size=batch,
         metric="none" if direct else "diagonal",
         jitter=_between(sample, 0.12, 0.18) * (rows / 300) ** -0.25 * breadth,
-        dropout=_between(sample, 0.07, 0.45) * min(10_000 / rows, 1) ** 0.3 * _clipped((fewest - 1) / 8, 0, 1),
+        dropout=_between(sample, 0.07, 0.45) * min(10_000 / rows, 1) ** 0.7 * _clipped((fewest - 1) / 8, 0, 1),
         smoothing=_between(sample, 0, 0.015),
         revisit=_clipped(_between(sample, 1000, 3000) / rows, 0.1, 1),
         width=(options.width or 1) * _between(sample, 1, 1.8) / breadth,
