@@ -67,6 +67,7 @@ def quantizing(folder):
         (clustered(1_000_000, 2)[0], 50),
         (clustered(50_000, 32)[0], 5000),
         (clustered(4000, 5000)[0], 100),
+        (clustered(20_000, 16)[0], 64),
         (clustered(150, 4)[0], 3),
     ):
         run = partial(cbptool.quantize, cbptool.Dataset.from_arrays(x), k=k, scale="none")

@@ -8,7 +8,7 @@ import numpy as np
 
 from cbptool.kernels import cells
 from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import Prototypes, nearest, rank
+from cbptool.kernels.nearest import Prototypes, cells_of, nearest, rank
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Familiarity:
 
     @classmethod
     def of(cls, x: Array, units: Prototypes) -> "Familiarity":
-        own = np.unique(nearest(x, units)[0], return_inverse=True)[1]
+        own = np.unique(cells_of(x, units), return_inverse=True)[1]
         sums = cells.cell_sums(x, own, np.ones(len(x)), int(own.max()) + 1)
         means, sizes, strays = cells.means(sums, sums[:, :-1]), sums[:, -1], x[:2048]
         variances = np.square(strays - means[own[:2048]]).mean(0) + 0.01 * strays.var(0)

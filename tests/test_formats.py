@@ -199,7 +199,7 @@ def test_a_ragged_line_deep_in_a_large_file_is_named(fault):
         cbptool.read_data("data.csv")
 
 
-@pytest.mark.parametrize("kind", ["idx", "libsvm", "arff", "npy", "npz", "csv", "jsonl", "xlsx"])
+@pytest.mark.parametrize("kind", ["idx", "libsvm", "arff", "npy", "npz", "csv", "jsonl", "xlsx", "parquet"])
 @settings(max_examples=120)
 @given(place=st.floats(0, 1), change=st.none() | st.binary(min_size=1, max_size=3), zipped=st.booleans())
 def test_a_damaged_file_loads_or_is_bad_data(kind, place, change, zipped, iris_model):

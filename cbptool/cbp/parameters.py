@@ -11,6 +11,8 @@ from cbptool.kernels.maths import REACH
 from cbptool.kernels.product import product
 from cbptool.kernels.state import DIAGONAL, FULL, NO_METRIC, Parameters, Shape
 
+_NO_CLASS = -1e30  # The bias of a padding class: below any score.
+
 
 @dataclass(frozen=True)
 class Rates:
@@ -33,8 +35,7 @@ def blank(shape: Shape, panels: int) -> Parameters:
     stride = shape.depth + shape.classes
     width = padded(max(shape.classes, shape.columns if metric_rows(shape) else 0))
     split = panels * stride
-    # The spare vectors let the last panel's classes be read sixteen at a time.
-    flat = buffer(split + (1 + metric_rows(shape)) * width // LANES + LANES, LANES)[:-LANES]
+    flat = buffer(split + (1 + metric_rows(shape)) * width // LANES, LANES)
     return Parameters(flat, flat[:split].reshape(panels, stride, LANES), flat[split:].reshape(-1, width))
 
 
@@ -48,7 +49,7 @@ def flattened(network: Network, shape: Shape) -> Parameters:
     values, silent = blank(shape, padded(len(network)) // LANES), np.zeros(shape.depth + shape.classes)
     silent[shape.depth - 1] = SILENT
     values.units[:] = to_panels(np.column_stack([hidden, network.outputs]), silent)
-    values.shared[0] = SILENT
+    values.shared[0] = _NO_CLASS
     values.shared[0, : shape.classes] = network.biases
     if shape.metric == FULL:
         values.shared[1:, : shape.columns] = np.eye(shape.columns)

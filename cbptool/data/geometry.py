@@ -4,7 +4,7 @@ import numpy as np
 
 from cbptool.kernels import cells
 from cbptool.kernels.layout import Array, to_panels
-from cbptool.kernels.nearest import nearest, rank
+from cbptool.kernels.nearest import cells_of, rank
 from cbptool.kernels.product import gram, product
 
 ROWS = 1500
@@ -56,7 +56,7 @@ def smoothness(x: Array, labels: Array) -> float:
     The first kind of data has fine structure to learn; the second has noise to ignore. But where the
     means are no better than chance, fine structure is the only hope, though noise columns may hide it.
     """
-    by_means = np.count_nonzero(nearest(x, _class_means(x, labels)[0])[0] != labels)
+    by_means = np.count_nonzero(cells_of(x, _class_means(x, labels)[0]) != labels)
     ratio = (_disagreement(x, labels, 1).sum() + 2) / (by_means + 2)
     by_chance = len(labels) - np.square(np.bincount(labels)).sum() / len(labels)
     skill = 1 - by_means / max(by_chance, 1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from cbptool.kernels import cells
 from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import nearest
+from cbptool.kernels.nearest import cells_of
 from cbptool.vq.lloyd import kmeans
 from cbptool.vq.rows import Generator, Rows
 
@@ -36,7 +36,7 @@ def _default_cells(rows: Rows, most: int, rng: Generator) -> Array:
     if finest is not None and (bits == 16 or finest.max() > most // 8):
         return finest
     centres = kmeans(rows.sample(10 * most, rng), most // 2, None, 3, rng)
-    return np.asarray(np.unique(nearest(rows.x, centres)[0], return_inverse=True)[1])
+    return np.asarray(np.unique(cells_of(rows.x, centres), return_inverse=True)[1])
 
 
 def filtered(rows: Rows, bits: int | None, nodes: int, rng: Generator) -> tuple[Array, Array, Array]:

@@ -14,12 +14,12 @@ from cbptool.kernels.jit import inline, kernel
 from cbptool.kernels.layout import LANES, Array, buffer, buffers, floats
 from cbptool.kernels.maths import exp, fetch_row, norm, sigmoid
 from cbptool.kernels.product import below, block_rows, matrix, multiply, multiply_pairs, rows_of
-from cbptool.kernels.rounding import LENGTH, round_panel, round_row, short_rows
+from cbptool.kernels.rounding import LENGTH, panel_norms, round_panel, round_row, short_rows
 from cbptool.kernels.simd import fma, from_integers, load, load_first, store, store_first
 from cbptool.kernels.vectors import Vector
 
 SILENT = -1e4
-"""The stimulus of a padding unit, and the score of a padding class."""
+"""The stimulus of a padding unit."""
 
 
 class Layers(NamedTuple):
@@ -59,7 +59,9 @@ def lengthen(inputs: Array, row: int, columns: int, depth: int, length: float) -
 @inline
 def round_weights(hidden: Array, p: int, pairs: Array) -> None:
     """A panel's weights a as pairs, and last their steps."""
-    store(pairs, (p, pairs.shape[1] - 1), round_panel(hidden, p, 0, hidden.shape[1] - 2, LENGTH, pairs))
+    columns = hidden.shape[1] - 2
+    steps = round_panel(hidden, p, 0, columns, panel_norms(hidden, p, 0, columns), LENGTH, pairs)
+    store(pairs, (p, pairs.shape[1] - 1), steps)
 
 
 @kernel

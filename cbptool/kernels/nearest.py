@@ -17,7 +17,7 @@ from cbptool.kernels.jit import inline, kernel, spliced
 from cbptool.kernels.layout import LANES, Array, buffers, floats, padded, to_panels
 from cbptool.kernels.maths import absolute, distance, fetch_row, norm, slack
 from cbptool.kernels.product import matrix, multiply, multiply_pairs, product, rows_of
-from cbptool.kernels.rounding import LENGTH, coarseness, round_row
+from cbptool.kernels.rounding import LENGTH, coarseness, panel_norms, round_panel, round_row
 from cbptool.kernels.simd import (
     TAGS,
     fma,
@@ -63,11 +63,16 @@ class Prototypes(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    staged: Array  # (LANES, padded depth): rows on their way into `block`
-    block: Array  # (3, padded depth, LANES): a block of rows, transposed
+    block: Array  # (3, padded columns, LANES): a block of rows, transposed
     sizes: Array  # (2, _BLOCK): as those of the prototypes
     estimates: Array  # (3, units of a section, LANES)
     lowest: Array  # (a multiple of _KEPT, LANES): in rising order
+
+
+class _Found(NamedTuple):
+    units: Array  # (rows, top)
+    squares: Array  # (rows, top)
+    measured: bool  # If not, a row whose nearest prototype is beyond doubt gets only a bound on its distance.
 
 
 @kernel
@@ -79,19 +84,15 @@ def _measure(centres: Array, shorts: Array, sizes: Array) -> None:
 
 
 @inline
-def _fill_panel(x: Array, first: int, rounded: bool, scratch: _Scratch, shorts: Array, p: int) -> None:
-    """Transpose 16 rows. Lanes past the last row keep what they had."""
-    staged, sizes, columns = scratch.staged, scratch.sizes, x.shape[1]
-    for r in range(min(LANES, len(x) - first)):
-        length, step = norm(x, first + r), 1.0
-        if rounded:
-            step = round_row(x, first + r, columns, length, LENGTH, shorts, r)
-        else:
-            for column in range(0, columns, LANES):
-                store(staged, (r, column), load_first(x, (first + r, column), columns - column))
-        sizes[_LENGTH, p * LANES + r], sizes[_STEP, p * LANES + r] = length, -2 * step
-    for column in range(0, staged.shape[1], LANES):
-        transpose(staged, (0, column), staged.shape[1], scratch.block, (p, column))
+def _fill_panel(x: Array, first: int, rounded: bool, scratch: _Scratch, p: int) -> None:
+    """Transpose 16 rows, and measure them."""
+    block, columns = scratch.block, x.shape[1]
+    for column in range(0, columns, LANES):
+        transpose(x, (first, column), columns, len(x) - first, columns - column, block, (p, column))
+    lengths = panel_norms(block, p, 0, columns)
+    steps = round_panel(block, p, 0, columns, lengths, LENGTH, block) if rounded else splat(1.0)
+    store(scratch.sizes, (_LENGTH, p * LANES), lengths)
+    store(scratch.sizes, (_STEP, p * LANES), steps * -2.0)
 
 
 @inline
@@ -136,10 +137,10 @@ def _insert(units: Array, squares: Array, row: int, unit: int, squared: float) -
 
 @spliced
 def _verify(
-    x: Array, first: int, prototypes: Prototypes, section: range, scratch: _Scratch, p: int, found: tuple[Array, Array]
+    x: Array, first: int, prototypes: Prototypes, section: range, scratch: _Scratch, p: int, found: _Found
 ) -> None:
     """Measure each row's prototypes in the order of their estimates, for as long as one may be among the nearest."""
-    (units, squares), lowest, last = found, scratch.lowest, found[0].shape[1] - 1
+    (units, squares, measured), lowest, last = found, scratch.lowest, found.units.shape[1] - 1
     # ‖x‖‖c‖ ≤ 1.5 ‖x‖² + 0.5 ‖x - c‖², and the product counts twice.
     blur = coarseness(x.shape[1]) if len(prototypes.shorts) else 0.0
     share = slack(x.shape[1], 1.0, 0.0)
@@ -148,8 +149,9 @@ def _verify(
         row, error = first + r, spread * scratch.sizes[_LENGTH, p * LANES + r] + np.float32(1e-35)
         fetch_row(x, row + _BLOCK)
         if not section.start and not last and lowest[1, r] < _BARRED / 2:  # The usual case needs no list.
-            unit = tag_of(lowest[0, r])
-            squared = distance(x, row, prototypes.centres, unit)
+            unit, squared = tag_of(lowest[0, r]), (lowest[0, r] + error) * stretch * stretch
+            if measured or len(section) < len(prototypes.centres):
+                squared = distance(x, row, prototypes.centres, unit)
             if stretch * squared + error < lowest[1, r]:
                 units[row, 0], squares[row, 0] = unit, squared
                 continue
@@ -165,16 +167,13 @@ def _verify(
 
 
 @kernel
-def _rank(
-    x: Array, prototypes: Prototypes, among: Among, scratch: _Scratch, shorts: Array, found: tuple[Array, Array]
-) -> None:
-    """`shorts` is the memory of `scratch.staged`, as 16-bit integers."""
+def _rank(x: Array, prototypes: Prototypes, among: Among, scratch: _Scratch, found: _Found) -> None:
     count, columns, rounded = len(prototypes.centres), x.shape[1], len(prototypes.shorts) > 0
     out, block = matrix(scratch.estimates, 0), matrix(scratch.block, 0)
     for first in range(0, len(x), _BLOCK):
         panels = (min(_BLOCK, len(x) - first) + LANES - 1) // LANES
         for p in range(panels):
-            _fill_panel(x, first + p * LANES, rounded, scratch, shorts, p)
+            _fill_panel(x, first + p * LANES, rounded, scratch, p)
         for start in range(0, count, TAGS):
             section = range(start, min(start + TAGS, count))
             if rounded:
@@ -190,24 +189,36 @@ def _rank(
 _ANY = (np.zeros(0, np.float32), np.zeros(0, np.float32), ANY)
 
 
+def _search(
+    x: Array, prototypes: Prototypes | Array, top: int, among: Among | None, measured: bool
+) -> tuple[Array, Array]:
+    x = floats(x)
+    known = prototypes if isinstance(prototypes, Prototypes) else Prototypes.of(prototypes)
+    labels, owners, side = (floats(among[0]), floats(among[1]), among[2]) if among else _ANY
+    units, squares = np.zeros((len(x), top), np.int32), np.full((len(x), top), np.inf, np.float32)
+    count, columns = known.centres.shape
+    shapes = (3, padded(columns), LANES), (2, _BLOCK), (3, min(count, TAGS), LANES), ((top // _KEPT + 1) * _KEPT, LANES)
+
+    def search(s: slice) -> None:
+        _rank(
+            x[s], known, (labels[s], owners, side), _Scratch(*buffers(*shapes)), _Found(units[s], squares[s], measured)
+        )
+
+    pool.over_rows(search, len(x), count * (columns + 16) + 1000 * top)
+    return units, squares
+
+
 def rank(x: Array, prototypes: Prototypes | Array, top: int = 1, among: Among | None = None) -> tuple[Array, Array]:
     """The `top` nearest prototypes of each row and their squared distances, both (rows, top).
 
     Where too few prototypes qualify, the distance is infinite.
     """
-    x = floats(x)
-    known = prototypes if isinstance(prototypes, Prototypes) else Prototypes.of(prototypes)
-    labels, owners, side = (floats(among[0]), floats(among[1]), among[2]) if among else _ANY
-    units, squares = np.zeros((len(x), top), np.int32), np.full((len(x), top), np.inf, np.float32)
-    count, depth = len(known.centres), padded((x.shape[1] + 1) // 2 if len(known.shorts) else x.shape[1])
-    shapes = (LANES, depth), (3, depth, LANES), (2, _BLOCK), (3, min(count, TAGS), LANES)
+    return _search(x, prototypes, top, among, measured=True)
 
-    def search(s: slice) -> None:
-        scratch = _Scratch(*buffers(*shapes, ((top // _KEPT + 1) * _KEPT, LANES)))
-        _rank(x[s], known, (labels[s], owners, side), scratch, scratch.staged.view(np.int16), (units[s], squares[s]))
 
-    pool.over_rows(search, len(x), count * (depth + 8) + 1000 * top)
-    return units, squares
+def cells_of(x: Array, prototypes: Prototypes | Array) -> Array:
+    """Each row's nearest prototype, which is found sooner without its distance."""
+    return _search(x, prototypes, 1, None, measured=False)[0][:, 0]
 
 
 def nearest(x: Array, prototypes: Prototypes | Array) -> tuple[Array, Array]:

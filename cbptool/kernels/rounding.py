@@ -43,13 +43,19 @@ def round_row(x: Array, row: int, columns: int, squared: float, length: float, s
 
 
 @inline
-def round_panel(panels: Array, p: int, first: int, last: int, length: float, out: Array) -> Vector:
-    """Rows of a panel as a right operand, which starts at `first` too and may overwrite them. Returns its steps."""
-    even = odd = splat(TINY)
+def panel_norms(panels: Array, p: int, first: int, last: int) -> Vector:
+    """Each lane's squared length over these rows."""
+    even, odd = splat(TINY), splat(TINY)
     for row in range(first, last):
         value = load(panels, (p, row))
         even, odd = odd, fma(value, value, even)
-    scale = length / sqrt(even + odd)
+    return even + odd
+
+
+@inline
+def round_panel(panels: Array, p: int, first: int, last: int, norms: Vector, length: float, out: Array) -> Vector:
+    """Rows of a panel as a right operand, which starts at `first` too and may overwrite them. Returns its steps."""
+    scale = length / sqrt(norms)
     for row in range(first, last, 2):
         second = load(panels, (p, row + 1)) if row + 1 < last else splat(0.0)
         store(out, (p, (first + row) // 2), pair(load(panels, (p, row)) * scale, second * scale))

@@ -147,7 +147,7 @@ def _differentiate(batches: Batches, work: Buffers, start: int, first: int, last
     for r in range(first, last):
         row, step = batches.order[start + r], np.float32(boost / batches.size) * notes[WEIGHT, r]
         label = batches.labels[row]
-        batches.doubts[row] = 1 - errors[r, label] / notes[TOTAL, r]
+        batches.doubts[row] = abs(batches.certainty + batches.targets[label] - errors[r, label] / notes[TOTAL, r])
         for c in range(0, errors.shape[1], LANES):
             target = load(batches.targets, c) + if_less(absolute(lane_numbers(c - label)), 0.5, batches.certainty, 0.0)
             store(errors, (r, c), fma(load(errors, (r, c)), step / notes[TOTAL, r], target * -step))

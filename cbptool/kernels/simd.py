@@ -37,11 +37,13 @@ def store(builder: Any, place: Any, value: Any) -> None:
     builder.store(value, _vector_at(builder, place), align=4)
 
 
-@primitive(vector, "place", "integer")
-def load_first(builder: Any, place: Any, number: Any) -> Any:
+def _load_first(builder: Any, place: Any, number: Any) -> Any:
     """The first `number` lanes, and zeros; the memory past them is not touched."""
     arguments = (_vector_at(builder, place), I32(4), _first_lanes(builder, number), FLOATS(None))
     return call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, *arguments)
+
+
+load_first = primitive(vector, "place", "integer")(_load_first)
 
 
 @primitive(types.none, "place", "vector", "integer")
@@ -85,11 +87,15 @@ def tag_of(builder: Any, value: Any) -> Any:
     return builder.zext(builder.and_(bits, I32(TAGS - 1)), I64)
 
 
-@primitive(types.none, "place", "integer", "place")
-def transpose(builder: Any, source: Any, stride: Any, target: Any) -> None:
-    """16 vectors that are `stride` floats apart, into 16 adjacent ones. Four perfect shuffles do that."""
-    places = (builder.gep(source, [builder.mul(stride, I64(row))]) for row in range(LANES))
-    rows, half = [builder.load(_vector_at(builder, place), align=4) for place in places], LANES // 2
+@primitive(types.none, "place", "integer", "integer", "integer", "place")
+def transpose(builder: Any, source: Any, stride: Any, height: Any, width: Any, target: Any) -> None:
+    """Up to 16 rows, `stride` floats apart, by up to 16 columns, into 16 adjacent vectors.
+
+    Rows past the last repeat it, and columns past the last are zeros. Four perfect shuffles do the work.
+    """
+    last, half = builder.sub(height, I64(1)), LANES // 2
+    numbers = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in map(I64, range(LANES))]
+    rows = [_load_first(builder, builder.gep(source, [builder.mul(stride, row)]), width) for row in numbers]
     masks = [INTEGERS([start + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for start in (0, half)]
     for _ in range(4):
         rows = [builder.shuffle_vector(rows[i], rows[i + half], mask) for i in range(half) for mask in masks]

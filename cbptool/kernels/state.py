@@ -64,7 +64,7 @@ class Batches(NamedTuple):
     x: Array
     labels: Array
     weights: Array
-    doubts: Array  # (rows,): each visit leaves the probability that the row's class did not get
+    doubts: Array  # (rows,): each visit leaves how far the probability of the row's class was from its target
     order: Array  # The rows to visit.
     size: int
     key: int  # Seeds the noise and the dropout.

@@ -11,8 +11,8 @@ from cbptool.kernels.jit import helper, inline
 from cbptool.kernels.layout import LANES, Array
 from cbptool.kernels.maths import exp
 from cbptool.kernels.product import below, matrix, multiply, multiply_pairs, panel_columns, rows_of
-from cbptool.kernels.rounding import LENGTH, round_panel
-from cbptool.kernels.simd import fma, from_integers, load, load_first, splat, store, total, transpose
+from cbptool.kernels.rounding import LENGTH, panel_norms, round_panel
+from cbptool.kernels.simd import fma, from_integers, load, splat, store, total, transpose
 from cbptool.kernels.state import DIAGONAL, FULL, SQUARED, STEP, Buffers, Parameters, Shape
 
 
@@ -48,11 +48,8 @@ def expand(shape: Shape, values: Parameters, work: Buffers, p: int) -> None:
         _expand_centred(shape, units, work, p)
     if shape.rounded:
         round_weights(work.hidden, p, work.pairs)
-    for c in range(0, shape.classes, LANES):
-        transpose(units, (p, shape.depth + c), LANES, work.outputs, (c // LANES, p * LANES))
-    for unit in range(p * LANES, p * LANES + LANES):  # What lies past the last class is another panel's.
-        last = (len(work.outputs) - 1, unit)
-        store(work.outputs, last, load_first(work.outputs, last, shape.classes - last[0] * LANES))
+    for c in range(0, shape.classes, LANES):  # A padding class copies the last one's weights, and its bias silences it.
+        transpose(units, (p, shape.depth + c), LANES, shape.classes - c, LANES, work.outputs, (c // LANES, p * LANES))
 
 
 @inline
@@ -107,10 +104,10 @@ def _round_deltas(shape: Shape, work: Buffers, out: Array, p: int, first: int, l
         delta = load(work.deltas, (p, r))
         of_q, of_b = fma(delta, work.notes[SQUARED, r], of_q), of_b + delta
         store(work.deltas, (p, r), delta * work.notes[STEP, r])
-    length = LENGTH / math.sqrt(max(1.0, (last - first) / 256))
+    norms, length = panel_norms(work.deltas, p, first, last), LENGTH / math.sqrt(max(1.0, (last - first) / 256))
     store(out, (p, shape.columns), of_q)
     store(out, (p, shape.columns + 1), of_b)
-    store(out, (p, shape.depth), round_panel(work.deltas, p, first, last, length, work.deltas))
+    store(out, (p, shape.depth), round_panel(work.deltas, p, first, last, norms, length, work.deltas))
 
 
 @helper

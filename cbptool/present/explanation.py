@@ -8,7 +8,7 @@ from cbptool.data import cells, labels
 from cbptool.data.dataset import Dataset
 from cbptool.errors import DataError, UsageError, count, quote
 from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import nearest
+from cbptool.kernels.nearest import cells_of
 from cbptool.model import Model
 from cbptool.stages.predict import ids_of
 
@@ -53,7 +53,7 @@ def _described(units: list[int], data: Dataset, model: Model) -> list[dict[str, 
     if model.preprocessing.invertible:
         centres = model.preprocessing.records(described.centres[units])
         return [head | {"centre": centre} for head, centre in zip(heads, centres, strict=True)]
-    rows = nearest(described.centres[units], model.transform(data))[0].tolist()
+    rows = cells_of(described.centres[units], model.transform(data)).tolist()
     return [head | {"centre": None, "nearest_row": row + 1} for head, row in zip(heads, rows, strict=True)]
 
 

@@ -11,7 +11,7 @@ from cbptool import __version__
 from cbptool.data.dataset import Dataset
 from cbptool.errors import require
 from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import SAME, nearest, rank
+from cbptool.kernels.nearest import SAME, cells_of, rank
 from cbptool.model import Model
 from cbptool.present import wording
 from cbptool.present.explanation import row_values
@@ -37,7 +37,7 @@ class _Page:
 
         self.x = self.model.transform(self.data)
         self.said, self.probabilities = self.model.classifier.classify(self.x)
-        self.units, self.cells = self.model.classifier.describe(), nearest(self.x, self.model.centres)[0]
+        self.units, self.cells = self.model.classifier.describe(), cells_of(self.x, self.model.centres)
         self.sizes = np.bincount(self.cells, minlength=len(self.units.centres))
         self.palette = figures.palette(len(self.classes))
         strokes = self.model.preprocessing.steps[0]
@@ -81,7 +81,7 @@ class _Page:
         """The nearest row of each unit's own class, or of any if the data has none."""
         centres = self.units.centres[units]
         rows, squares = rank(centres, self.x, 1, (self.units.classes[units], self.truth, SAME))
-        return np.where(np.isfinite(squares[:, 0]), rows[:, 0], nearest(centres, self.x)[0])
+        return np.where(np.isfinite(squares[:, 0]), rows[:, 0], cells_of(centres, self.x))
 
     def _busiest(self, number: int) -> Array:
         """So many units, by class: each class's busiest first, so that every class is seen."""

@@ -88,7 +88,7 @@ def _usual(options: TrainOptions, sample: Sample, size: int, deviation: float, d
         metric="none" if direct else "diagonal",
         jitter=_between(sample, 0.12, 0.18) * (rows / 300) ** -0.25 * breadth,
         dropout=_between(sample, 0.07, 0.45) * min(10_000 / rows, 1) ** 0.7 * _clipped((fewest - 1) / 8, 0, 1),
-        smoothing=_between(sample, 0, 0.015),
+        smoothing=_between(sample, 0.002 * min(rows / 2000, 1), 0.015),
         revisit=_clipped(_between(sample, 1000, 3000) / rows, 0.1, 1),
         width=(options.width or 1) * _between(sample, 1, 1.8) / breadth,
         # A run of few steps has no time to learn the output weights anew.

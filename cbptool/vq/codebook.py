@@ -8,7 +8,7 @@ import numpy as np
 
 from cbptool.classifier import Units
 from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import Prototypes, nearest
+from cbptool.kernels.nearest import Prototypes, cells_of, nearest
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +39,17 @@ class Codebook:
         return np.asarray((self.shares * masses + 0.5 / self.shares.shape[1]) / (masses + 0.5))
 
     def decide(self, x: Array) -> Array:
-        cells = nearest(x, self.prototypes)[0]
+        cells = cells_of(x, self.prototypes)
         return cells if self.shares is None or self.owners is None else self.owners[cells]
 
     def classify(self, x: Array) -> tuple[Array, Array]:
         assert self.owners is not None
-        cells = nearest(x, self.prototypes)[0]
+        cells = cells_of(x, self.prototypes)
         return self.owners[cells], self.probabilities[cells]
 
     def contributions(self, row: Array) -> tuple[Array, Array]:
         parts = np.zeros_like(self.probabilities)
-        winner = nearest(row[None], self.prototypes)[0][0]
+        winner = cells_of(row[None], self.prototypes)[0]
         parts[winner] = self.probabilities[winner]
         return parts, np.zeros(parts.shape[1])
 
@@ -71,7 +71,7 @@ class Codebook:
         masses = counts.sum(1)
         empty, units = np.flatnonzero(masses == 0), np.arange(len(self))
         if len(empty):
-            counts[empty, labels[nearest(self.centres[empty], x)[0]] if self.owners is None else self.owners[empty]] = 1
+            counts[empty, labels[cells_of(self.centres[empty], x)] if self.owners is None else self.owners[empty]] = 1
         owners = counts.argmax(1)
         if self.owners is not None:
             owners = np.where(counts[units, self.owners] == counts[units, owners], self.owners, owners)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbptool.kernels import cells, pool
 from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import nearest, squared_distances
+from cbptool.kernels.nearest import cells_of, squared_distances
 from cbptool.progress import advance
 from cbptool.vq.codebook import Codebook
 from cbptool.vq.rows import Generator, Rows
@@ -46,7 +46,7 @@ def kmer(rows: Rows, start: Codebook, epochs: int | None, rng: Generator) -> Cod
         outside = np.flatnonzero(active == 0)
         members = np.concatenate([inside.ravel(), outside])
         units = np.concatenate(
-            [np.repeat(np.arange(len(centres)), inside.shape[1]), nearest(part.x[outside], centres)[0]]
+            [np.repeat(np.arange(len(centres)), inside.shape[1]), cells_of(part.x[outside], centres)]
         )
         sums = np.zeros((len(centres), centres.shape[1] + 1))
         cells.accumulate(part.x, members, units, 1 / np.maximum(active, 1)[members], sums)

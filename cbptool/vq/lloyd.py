@@ -6,7 +6,7 @@ import numpy as np
 
 from cbptool.kernels import bounds, cells
 from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import nearest
+from cbptool.kernels.nearest import cells_of, nearest
 from cbptool.progress import advance
 from cbptool.vq.rows import AMPLE_ROWS, Generator, Rows, seeds
 
@@ -54,7 +54,7 @@ def _bounded_search(x: Array, start: Array) -> Search:
 def _search_for(x: Array, start: Array) -> Search:
     """Bounds cost more than they save where the full search is short."""
     if x.shape[1] < 64 and len(start) * (x.shape[1] + 8) < 6000:
-        return lambda centres: nearest(x, centres)[0]
+        return lambda centres: cells_of(x, centres)
     return _bounded_search(x, start)
 
 
@@ -91,7 +91,7 @@ def kmeans(rows: Rows, units: int, start: Array | None, epochs: int | None, rng:
 
 def split(rows: Rows, centres: Array, more: int) -> Array:
     """Up to `more` further centres: the cells that gain most are cut along their main axes."""
-    halves, gains = cells.bisect(rows.x, rows.weights, nearest(rows.x, centres)[0], centres)
+    halves, gains = cells.bisect(rows.x, rows.weights, cells_of(rows.x, centres), centres)
     chosen = np.argsort(-gains, kind="stable")[: min(more, np.count_nonzero(gains))]
     grown = np.vstack([centres, halves[chosen, 1]])
     grown[chosen] = halves[chosen, 0]

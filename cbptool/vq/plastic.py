@@ -11,7 +11,7 @@ import numpy as np
 
 from cbptool.kernels import cells, pool
 from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import nearest
+from cbptool.kernels.nearest import cells_of, nearest
 from cbptool.progress import advance
 from cbptool.vq.gas import gas_epoch, polish
 from cbptool.vq.lloyd import split
@@ -28,7 +28,7 @@ def _adapt(rows: Rows, centres: Array, more: int) -> Array:
     if not more:
         return centres
     centres = polish(rows, gas_epoch(rows, split(rows, centres, more), 0.2), 5, 1e-3)
-    wins = np.bincount(nearest(rows.x, centres)[0], minlength=len(centres))
+    wins = np.bincount(cells_of(rows.x, centres), minlength=len(centres))
     return np.asarray(centres[wins > 0.01 * len(rows) / len(centres)])
 
 
@@ -38,7 +38,7 @@ def _grow(parts: list[Rows], ceiling: int) -> Iterator[Stage]:
     while size < (size := sum(map(len, stage))):
         yield stage
         advance("plastic gas", size, ceiling)
-        gains = [cells.bisect(p.x, p.weights, nearest(p.x, c)[0], c)[1] for p, c in zip(parts, stage, strict=True)]
+        gains = [cells.bisect(p.x, p.weights, cells_of(p.x, c), c)[1] for p, c in zip(parts, stage, strict=True)]
         every, owners = np.concatenate(gains), np.repeat(np.arange(len(parts)), [len(g) for g in gains])
         more = max(0, min(ceiling - size, max(1, size // 4), np.count_nonzero(every)))
         shares = np.bincount(owners[np.argsort(-every, kind="stable")[:more]], minlength=len(parts))
@@ -73,7 +73,7 @@ def _by_error(train: Rows, held: Rows, classes: Array, usual: int) -> Stage:
     errors = []
     for stage in stages:
         owners = np.repeat(classes, [len(centres) for centres in stage])
-        errors.append(np.average(owners[nearest(held.x, np.vstack(stage))[0]] != held.labels, weights=held.weights))
+        errors.append(np.average(owners[cells_of(held.x, np.vstack(stage))] != held.labels, weights=held.weights))
     least = min(errors)
     return next(
         s for s, e in zip(stages, errors, strict=True) if e <= least + math.sqrt(least * (1 - least) / len(held))

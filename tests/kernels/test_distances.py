@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from cbptool.kernels import bounds, cells, learning, pool, seeding
 from cbptool.kernels.layout import to_panels
-from cbptool.kernels.nearest import RIVAL, SAME, nearest, rank
+from cbptool.kernels.nearest import RIVAL, SAME, cells_of, nearest, rank
 from cbptool.kernels.product import gram, product
 from cbptool.vq import gas, lloyd, supervised
 from cbptool.vq.rows import Rows
@@ -38,12 +38,15 @@ def test_ranks_match_numpy(shape, top):
     units, squares = rank(x, centres, top)
     np.testing.assert_allclose(squares, np.sort(exact, 1)[:, :top], rtol=1e-5)
     np.testing.assert_allclose(squares, np.take_along_axis(exact, units, 1), rtol=1e-5)
+    assert (cells_of(x, centres) == units[:, 0]).all()
 
 
-def test_nearest_is_exact_where_the_expanded_distance_cancels():
-    x, centres = points(500, 20, 40, 0)
-    x, centres = x + np.float32(1e4), centres + np.float32(1e4)
-    assert (nearest(x, centres)[0] == naive.squared_distances(x, centres).argmin(1)).all()
+@pytest.mark.parametrize("columns", [20, 50])
+@pytest.mark.parametrize("offset", [3, 30, 300, 1e4])
+def test_nearest_is_exact_where_the_expanded_distance_cancels(columns, offset):
+    x, centres = (array + np.float32(offset) for array in points(500, columns, 40, 0))
+    expected = naive.squared_distances(x, centres).argmin(1)
+    assert (nearest(x, centres)[0] == expected).all() and (cells_of(x, centres) == expected).all()
 
 
 def test_ties_go_to_the_lower_index():
