@@ -60,12 +60,14 @@ class Schema:
             raise DataError(
                 f"{table.source} has images of {tuple(table.image)}, and the model takes {tuple(self.image)}"
             )
+        if not table.named:
+            return self._by_position(table)
         finder = Finder(table.names)
         places = {c.name: place for c in self.columns if (place := finder.get(c.name)) is not None}
         absent = [column.name for column in self.inputs if column.name not in places]
-        if table.named and not absent and len({places[c.name] for c in self.inputs}) == len(self.inputs):
+        if not absent and len({places[c.name] for c in self.inputs}) == len(self.inputs):
             return places
-        if table.named and self.named:
+        if self.named:
             raise DataError(f"{table.source} lacks the column {listing(absent or places)}, which the model needs")
         return self._by_position(table)
 

@@ -57,8 +57,11 @@ def members(cells: Array, units: int) -> list[Array]:
 def means(sums: Array, fallback: Array) -> Array:
     """The centres that `sums` give; an empty cell keeps its place in `fallback`."""
     masses = sums[:, -1:]
-    filled = masses > 1e-12 * masses.max()
-    return np.divide(sums[:, :-1], masses, out=np.array(fallback, np.float32), where=filled, casting="same_kind")
+    empty = masses[:, 0] <= 1e-12 * masses.max()
+    centres = np.empty(fallback.shape, np.float32)
+    np.divide(sums[:, :-1], np.where(empty[:, None], 1, masses), out=centres, casting="same_kind")
+    centres[empty] = fallback[empty]
+    return centres
 
 
 @inline
