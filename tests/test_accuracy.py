@@ -115,6 +115,15 @@ def test_probabilities_are_close_to_the_true_ones():
     assert np.abs(found - 1 / (1 + np.exp(-2 * x[3000:, 0]))).mean() < 0.04
 
 
+def test_a_noisy_minority_is_not_taken_for_fine_structure():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 10))
+    odds = 0.6 * x[:, :4].sum(1) - 2.6
+    train, _ = halves(x, odds + rng.logistic(size=3000) > 0)
+    found = cbptool.train(train, init="vq").predict_proba(x[1::2])[:, 1]
+    assert np.abs(found - 1 / (1 + np.exp(-odds[1::2]))).mean() < 0.04
+
+
 def test_rejecting_ambiguous_rows_raises_the_accuracy_as_eval_says(iris_model):
     model, truth = cbptool.load(iris_model), np.array([row[-1] for row in read(IRIS)[1:]])
     columns = cbptool.predict(IRIS, model, reject=0.9)

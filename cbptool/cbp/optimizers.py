@@ -12,7 +12,7 @@ from cbptool.loops import Loop, State
 
 _RUN_COST = 10**10  # Multiply-adds between two looks at signals, the clock and the checkpoint.
 _WARM_UP = 0.05
-_DOUBTFUL = 0.01  # A row whose class misses this much probability is visited in every epoch.
+_DOUBTFUL = 0.01  # A row whose probability is this far from its target is visited in every epoch.
 _MEASURED_ROWS = 4096
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from cbptool.kernels import cells
 from cbptool.kernels.layout import Array, to_panels
-from cbptool.kernels.nearest import cells_of, rank
+from cbptool.kernels.nearest import rank, squared_distances
 from cbptool.kernels.product import gram, product
 
 ROWS = 1500
@@ -50,13 +50,21 @@ def _disagreement(x: Array, labels: Array, neighbours: int) -> Array:
     return np.asarray(np.count_nonzero(labels[near] != labels[:, None], axis=1) / max(1, near.shape[1] - 1))
 
 
+def _mistakes_of_means(x: Array, labels: Array) -> int:
+    """Those of the nearest class mean, with as much favour to large classes as serves best."""
+    means, sizes = _class_means(x, labels)
+    squares = squared_distances(x, means)
+    favour = squares[np.arange(len(x)), labels].mean() / x.shape[1] * np.log(sizes + 1e-9)
+    return min(int(((squares - share * favour).argmin(1) != labels).sum()) for share in (0, 2, 6, 20))
+
+
 def smoothness(x: Array, labels: Array) -> float:
     """0 where the nearest row is a far better guide than the nearest class mean, 1 where it is no better.
 
     The first kind of data has fine structure to learn; the second has noise to ignore. But where the
     means are no better than chance, fine structure is the only hope, though noise columns may hide it.
     """
-    by_means = np.count_nonzero(cells_of(x, _class_means(x, labels)[0]) != labels)
+    by_means = _mistakes_of_means(x, labels)
     ratio = (_disagreement(x, labels, 1).sum() + 2) / (by_means + 2)
     by_chance = len(labels) - np.square(np.bincount(labels)).sum() / len(labels)
     skill = 1 - by_means / max(by_chance, 1)

@@ -34,11 +34,12 @@ def _write_csv(table: Table, stream: BinaryIO, name: str) -> None:
     numeric, size = [p for p in range(len(columns)) if p not in texts], max(1, _BLOCK_CELLS // len(columns))
     for first in range(0, len(table), size):
         numbers = table.numbers[first : first + size, numeric]
-        block = np.empty((len(numbers), len(columns)), object)
-        block[:, numeric] = np.array(frames.spell(numbers.ravel()), object).reshape(numbers.shape)
+        block = np.empty((len(numbers), len(columns), 2), object)  # Each cell, and what follows it.
+        block[:, :, 1], block[:, -1, 1] = separator, "\n"
+        block[:, numeric, 0] = np.array(frames.spell(numbers.ravel()), object).reshape(numbers.shape)
         for place, text in texts.items():
-            block[:, place] = levels[place][text.codes[first : first + size]]
-        stream.write(("\n".join(map(separator.join, zip(*block.T.tolist(), strict=True))) + "\n").encode())
+            block[:, place, 0] = levels[place][text.codes[first : first + size]]
+        stream.write("".join(block.ravel().tolist()).encode())
 
 
 def _write_parquet(table: Table, stream: BinaryIO, _: str) -> None:
