@@ -22,7 +22,7 @@ from cbptool.options.stages import PrepareOptions, TrainOptions
 from cbptool.progress import advance, hushed, note
 from cbptool.stages import train as stage
 
-_RIVALS = (8, 4, 3, 2, 2)  # The most candidates that meet each fold, beside the defaults.
+_RIVALS = (8, 3, 2, 1, 1)  # The most candidates that meet each fold, beside the defaults.
 _WINNING, _HOPELESS = 1.5, -1.0  # Leads over the defaults, in standard errors.
 _SHARE_OF_TIME = 0.6
 

@@ -29,7 +29,7 @@ def units(sample: Sample) -> int:
 
 
 def nodes(sample: Sample) -> int:
-    return max(len(sample.classes), min(round(_between(sample, 0.4, 0.12) * math.sqrt(len(sample))), 100))
+    return max(len(sample.classes), min(round(_between(sample, 0.6, 0.12) * math.sqrt(len(sample))), 100))
 
 
 def most_nodes(sample: Sample) -> int:
