@@ -8,7 +8,7 @@ from cbptool import limits
 from cbptool.cbp import parameters
 from cbptool.cbp.network import Network
 from cbptool.cbp.parameters import Rates, mapped_rows
-from cbptool.kernels import backprop, pool, rounding, state, team
+from cbptool.kernels import backprop, forward, pool, rounding, state, team
 from cbptool.kernels.layout import LANES, Array, buffer, floats, pad, padded
 
 METRICS = {"none": state.NO_METRIC, "diagonal": state.DIAGONAL, "full": state.FULL}
@@ -64,7 +64,7 @@ class Engine:
         by_column = np.r_[: shape.depth, padded(shape.depth) + np.arange(shape.classes)]
         return state.Buffers(
             hidden=buffer(panels, shape.depth, LANES),
-            pairs=buffer(panels * shape.rounded, (shape.columns + 3) // 2, LANES),
+            pairs=forward.blank_pairs(panels * shape.rounded, shape.columns),
             outputs=buffer(padded(shape.classes) // LANES, panels * LANES, LANES),
             metric=metric,
             # An odd number of cache lines a row keeps a column out of a single cache set.
@@ -77,7 +77,7 @@ class Engine:
             across=buffer((padded(shape.depth) + padded(shape.classes)) // LANES, batch, LANES),
             places=(by_column // LANES * batch * LANES + by_column % LANES).astype(np.int32),
             halves=buffer(2 * panels * (batch >= 64 and len(by_column) < 1.5 * batch), len(by_column), LANES),
-            notes=buffer(5, padded(batch)),
+            notes=buffer(len(state.NOTES), padded(batch)),
             pulls=buffer(panels, 2 * shape.columns if full else 1, LANES),
             shares=buffer(self._chunks + panels, parameters.metric_rows(shape), wide),
             tallies=np.zeros((self._chunks, 16)),

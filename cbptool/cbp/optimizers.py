@@ -71,7 +71,7 @@ def _adam_epoch(engine: Engine, state: State, epochs: int | None, seed: int) -> 
     return len(order)
 
 
-def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bool, revisit: float = 1.0) -> Loop:
+def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bool, revisit: float) -> Loop:
     """A row that the network is sure of adds almost no gradient, so its chance of a visit falls to `revisit`."""
     start, numbers, chances = engine.values.flat.copy(), state.numbers, np.ones(engine.rows, np.float32)
     _attach(state, values=engine.values.flat, mean=engine.mean, square=engine.square, best=start.copy())

@@ -26,10 +26,7 @@ def accumulate(x: Array, rows: Array, cells: Array, weights: Array, sums: Array)
     Threads divide the cells, not the rows, so each sum is added up in the order of the rows.
     """
     arguments = (floats(x), np.array(rows, np.int32), np.array(cells, np.int32), np.array(weights, float))
-    tasks = min(pool.threads(), len(sums), 12 * len(rows) * x.shape[1] // pool.TASK_COST)
-    if tasks <= 1:
-        _accumulate(*arguments, (0, len(sums)), sums)
-        return
+    tasks = max(1, min(pool.threads(), len(sums), 12 * len(rows) * x.shape[1] // pool.TASK_COST))
     edges = [len(sums) * task // tasks for task in range(tasks + 1)]
     pool.each(lambda task: _accumulate(*arguments, (edges[task], edges[task + 1]), sums), range(tasks))
 

@@ -57,6 +57,21 @@ def lengthen(inputs: Array, row: int, columns: int, depth: int, length: float) -
 
 
 @inline
+def multiply_hidden(inputs: Array, shorts: Array, rows: range, hidden: Array, pairs: Array, out: Array) -> None:
+    """These rows times the hidden weights: as floats or, if there are `pairs`, as integers for `unround`."""
+    first, target = rows.start, below(matrix(out, 0), rows.start)
+    if len(pairs):
+        multiply_pairs(target, rows_of(shorts, first), matrix(pairs, 0), len(rows), pairs.shape[1] - 1, len(pairs))
+    else:
+        multiply(target, rows_of(inputs, first), matrix(hidden, 0), len(rows), hidden.shape[1], len(hidden))
+
+
+def blank_pairs(panels: int, columns: int) -> Array:
+    """Room for `round_weights`."""
+    return buffer(panels, (columns + 1) // 2 + 1, LANES)
+
+
+@inline
 def round_weights(hidden: Array, p: int, pairs: Array) -> None:
     """A panel's weights a as pairs, and last their steps."""
     columns = hidden.shape[1] - 2
@@ -76,7 +91,7 @@ def with_pairs(layers: Layers, longest: float) -> Layers:
     The last output is then for a bound on the error: `scores` multiplies it by ‖x‖, and makes it
     infinite past the `longest` row for which it holds.
     """
-    pairs = buffer(len(layers.hidden), (layers.hidden.shape[1] + 1) // 2, LANES)
+    pairs = blank_pairs(len(layers.hidden), layers.hidden.shape[1] - 2)
     _round_all(layers.hidden, pairs)
     return layers._replace(pairs=pairs, longest=float(longest))
 
@@ -93,10 +108,7 @@ def _stimulate(x: Array, first: int, rows: int, layers: Layers, scratch: tuple[A
         for column in range(0, columns, LANES):
             store(inputs, (r, column), load_first(x, (first + r, column), columns - column))
         lengthen(inputs, r, columns, hidden.shape[1], squares[r])
-    if len(pairs):
-        multiply_pairs(matrix(active, 0), rows_of(shorts, 0), matrix(pairs, 0), rows, pairs.shape[1] - 1, len(pairs))
-    else:
-        multiply(matrix(active, 0), rows_of(inputs, 0), matrix(hidden, 0), rows, hidden.shape[1], len(hidden))
+    multiply_hidden(inputs, shorts, range(rows), hidden, pairs, active)
 
 
 @kernel

@@ -49,10 +49,10 @@ def pad(values: Array, fill: float = 0.0) -> Array:
     return out
 
 
-def to_panels(rows: Array, fill: Array | float = 0.0, kind: type = np.float32) -> Array:
+def to_panels(rows: Array, fill: Array | float = 0.0) -> Array:
     """(units, depth) as (panels, depth, LANES): lane l of panel p is unit p * LANES + l."""
     whole, rest = divmod(len(rows), LANES)
-    out: Array = buffer(whole + (rest > 0), rows.shape[1], LANES).view(kind)
+    out = buffer(whole + (rest > 0), rows.shape[1], LANES)
     by_unit = out.transpose(0, 2, 1)
     by_unit[:whole] = rows[: whole * LANES].reshape(whole, LANES, rows.shape[1])
     if rest:

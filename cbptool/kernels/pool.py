@@ -68,6 +68,8 @@ def together(work: Callable[[int], None], workers: int) -> None:
 
 def each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`function` of each item, in order, computed on all threads."""
+    if len(items) == 1:
+        return [function(items[0])]
     results: dict[int, R] = {}
     tickets = count()
     failed = False

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from cbptool.kernels.forward import activate, lengthen, unround
+from cbptool.kernels.forward import activate, lengthen, multiply_hidden, unround
 from cbptool.kernels.jit import helper, inline
 from cbptool.kernels.layout import LANES, Array
 from cbptool.kernels.maths import absolute, exp, fetch_row, log
-from cbptool.kernels.product import below, matrix, multiply, multiply_pairs, rows_of
+from cbptool.kernels.product import below, matrix, multiply, rows_of
 from cbptool.kernels.rounding import round_row
 from cbptool.kernels.simd import (
     fma,
@@ -30,6 +30,7 @@ from cbptool.kernels.state import (
     DIAGONAL,
     FULL,
     NO_METRIC,
+    PULL,
     REST,
     ROW_LENGTH,
     SQUARED,
@@ -78,17 +79,6 @@ def _lengthen(shape: Shape, work: Buffers, first: int, last: int) -> None:
             work.notes[SQUARED, r] = squared
             work.notes[STEP, r] = round_row(inputs, r, columns, total(plain), ROW_LENGTH, work.shorts, r)
         lengthen(inputs, r, columns, shape.depth, squared)
-
-
-@inline
-def _stimulate(shape: Shape, work: Buffers, first: int, last: int) -> None:
-    active, rows, panels = below(matrix(work.active, 0), first), last - first, len(work.hidden)
-    if shape.rounded:
-        multiply_pairs(
-            active, rows_of(work.shorts, first), matrix(work.pairs, 0), rows, work.pairs.shape[1] - 1, panels
-        )
-    else:
-        multiply(active, rows_of(work.inputs, first), matrix(work.hidden, 0), rows, shape.depth, panels)
 
 
 @inline
@@ -182,14 +172,14 @@ def _metric_share(shape: Shape, work: Buffers, chunk: int, first: int, last: int
         sums = splat(0.0)
         for p in range(len(work.hidden)):
             sums = fma(load(work.deltas, (p, r)), load(work.hidden, (p, columns)), sums)
-        work.notes[TOTAL, r] = total(sums)
+        work.notes[PULL, r] = total(sums)
     for i in range(shares.shape[1]):
         for column in range(0, columns, LANES):
             sums = splat(0.0)
             for r in range(first, last):
                 value = load(work.inputs, (r, column))
                 other = value if shape.metric == DIAGONAL else splat(work.inputs[r, i])
-                sums = fma(value * work.notes[TOTAL, r], other, sums)
+                sums = fma(value * work.notes[PULL, r], other, sums)
             store(shares, (chunk, i, column), if_less(lane_numbers(column), columns, sums, 0.0))
 
 
@@ -218,7 +208,7 @@ def pass_rows(batches: Batches, shape: Shape, values: Parameters, work: Buffers,
     rows, panels, width = last - first, len(work.hidden), len(work.outputs)
     _gather(batches, shape, work, start, first, last)
     _lengthen(shape, work, first, last)
-    _stimulate(shape, work, first, last)
+    multiply_hidden(work.inputs, work.shorts, range(first, last), work.hidden, work.pairs, work.active)
     _activate(batches, shape, work, start, first, last)
     errors, outputs = below(matrix(work.errors, 0), first), below(matrix(values.units, 0), shape.depth)
     multiply(errors, rows_of(work.active, first), matrix(work.outputs, 0), rows, panels * LANES, width)

@@ -12,8 +12,8 @@ CHUNK = 16
 ROW_LENGTH = 4096.0
 """Of a rounded row. A column of 256 of them is then short enough for the gradient's product too."""
 
-TOTAL, REST, WEIGHT, SQUARED, STEP = range(5)
-"""What is noted of a row: its softmax total, the rest of its loss, its weight, ‖x‖², and its rounding's step."""
+NOTES = TOTAL, REST, WEIGHT, SQUARED, PULL, STEP = range(6)
+"""Of a row: its softmax total, the rest of its loss, its weight, ‖x‖² and its gradient, and its rounding's step."""
 
 
 class Shape(NamedTuple):
@@ -53,7 +53,7 @@ class Buffers(NamedTuple):
     places: Array  # (depth + classes,): where each of those columns starts
     halves: Array  # (2 * panels, depth + classes, LANES): the gradient by halves, or empty
     pulls: Array  # (panels, 2 * columns, LANES)
-    notes: Array  # (5, padded batch)
+    notes: Array  # (NOTES, padded batch)
     shares: Array  # (chunks + panels, rows of the metric, padded columns): parts of its gradient
     tallies: Array  # (chunks, 16): the loss and the mistakes so far
 

@@ -131,7 +131,7 @@ class FsmOptions(WeightOptions, PrepareOptions, NodeOptions):
 
 
 class BackpropOptions(Options):
-    batch_size: int | None = option(None, int, "Rows a step. Default: from the rows.", _TRAINING, low=1)
+    batch_size: int | None = option(None, int, "Rows a step of Adam. Default: from the rows.", _TRAINING, low=1)
     optimizer: str = option("adam", str, "ambp is Paper A's, on full batches.", _TRAINING, choices=("adam", "ambp"))
     metric: str | None = option(
         None,
@@ -179,7 +179,9 @@ class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions,
         choices=QUANTIZERS + CLUSTERINGS,
     )
     per_class: bool = option(True, bool, "Quantize each class by itself, or all rows as Paper A does.", _CODEBOOK)
-    epochs: int | None = option(None, int, "Passes over the rows. Default: from the rows.", _TRAINING)
+    epochs: int | None = option(
+        None, int, "Passes over the rows; Adam skips many that it is sure of. Default: from the rows.", _TRAINING
+    )
     rate: float | None = option(None, float, "A factor on the learning rates. Default: 1.", _TRAINING, low=1e-6)
     tune: bool = option(False, bool, "Search the settings that are not given, by cross-validation.", _TRAINING)
     valid: Any = option(None, os.PathLike, "Validation data, for a curve and for --tune.", _TRAINING)

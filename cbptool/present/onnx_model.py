@@ -15,6 +15,7 @@ from cbptool.data.steps import Project, Rank, Shift, Step
 from cbptool.errors import ModelError
 from cbptool.fsm.network import FsmNetwork
 from cbptool.kernels import columns, maths, nodes
+from cbptool.kernels.cells import members
 from cbptool.model import Model
 from cbptool.present.onnx_graph import DOUBLE, FLOAT, INT64, STRING, Graph
 from cbptool.vq.codebook import Codebook
@@ -115,8 +116,7 @@ def _fsm(g: Graph, x: str, network: FsmNetwork) -> tuple[str, str]:
     levels = g(
         "Add", _transfer(g, g("Div", g("Abs", z), network.widths[:, None]), network.transfer), network.heights[:, None]
     )
-    members = [np.flatnonzero(network.owners == label) for label in range(network.class_count)]
-    best = [g("ReduceMax", g("Gather", levels, own), [0]) for own in members]
+    best = [g("ReduceMax", g("Gather", levels, own), [0]) for own in members(network.owners, network.class_count)]
     return _decided(g, g("Transpose", g("Concat", *best, axis=0)), network.temperature)
 
 

@@ -59,7 +59,7 @@ def _leaves(rows: Rows, sample: Sample, budget: int, options: FsmOptions) -> tup
     sums = cells.cell_sums(rows.x, leaves, rows.weights, int(leaves.max()) + 1)
     owners = rows.labels[np.unique(leaves, return_index=True)[1]]
     cuboids = Rows(cells.means(sums, sums[:, :-1]), sums[:, -1], owners)
-    members = [np.flatnonzero(owners == label) for label in range(len(sample.classes))]
+    members = cells.members(owners, len(sample.classes))
     return _clusters(cuboids, members, budget, replace(options, linkage="centroid", resolution=0))[leaves], bins
 
 

@@ -67,7 +67,7 @@ def lloyd(rows: Rows, centres: Array, steps: int) -> Array:
         moved = np.flatnonzero(before != own)
         if not len(moved):
             break
-        if 3 * len(moved) > len(rows) or rows.x.size < 20_000:
+        if 3 * len(moved) > len(rows) or rows.x.size < 20_000:  # Then summing afresh is quicker.
             sums = cells.cell_sums(rows.x, own, rows.weights, len(centres))
         else:
             places, weights = np.column_stack([before[moved], own[moved]]), np.outer(rows.weights[moved], [-1, 1])

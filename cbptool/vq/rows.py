@@ -50,9 +50,10 @@ def _seed_rows(rows: Rows, units: int, rng: Generator) -> Array:
         np.bincount(regions, w, len(capitals)) for w in (None, rows.weights, rows.weights * squares)
     )
     shares, generators = share_out(units, np.sqrt(masses * errors) + 1e-30, sizes), rng.spawn(len(capitals))
+    members = cells.members(regions, len(capitals))
 
     def seed_region(region: int) -> Array:
-        own = rows.take(np.flatnonzero(regions == region))
+        own = rows.take(members[region])
         return own.x[seeding.seed(own.x, own.weights, shares[region], generators[region])]
 
     return np.vstack(pool.each(seed_region, np.flatnonzero(shares).tolist()))

@@ -142,9 +142,9 @@ def test_a_step_is_adams():
 def test_any_number_of_threads_gives_the_same_bits(metric, rounded):
     network, objective = problem(3000, 60, 150, 5)
     results = []
-    for threads in (1, 2, 16):
+    for threads in (1, 2, 7, 16):
         engine = Engine(network, replace(objective, noise=0.1, dropout=0.2), metric, 256, rounded)
         engine.set_rates(Rates(*[0.01] * 7), Rates())
         with pool.budget(threads):
             results.append((engine.run(backprop.ADAM, np.arange(3000), 3), engine.values.flat.tobytes()))
-    assert results[0] == results[1] == results[2]
+    assert results[0] == results[1] == results[2] == results[3]
