@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import cbptool
-from cbptool.data import labels
+from cbptool.tables import labels
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = str(Path(sys.executable).with_name("cbptool"))

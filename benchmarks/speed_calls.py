@@ -12,9 +12,9 @@ import cbptool
 from cbptool.cbp.engine import Engine, Objective
 from cbptool.cbp.network import Network
 from cbptool.cbp.parameters import Rates
-from cbptool.kernels import backprop
-from cbptool.kernels.linkage import linkage
-from cbptool.kernels.nearest import Prototypes, nearest
+from cbptool.kernels.search.linkage import linkage
+from cbptool.kernels.search.nearest import Prototypes, nearest
+from cbptool.kernels.training import backprop
 
 
 def clustered(rows, columns, classes=10):

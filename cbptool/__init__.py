@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from cbptool.api import (
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
         sweep,
         train,
     )
-    from cbptool.data.dataset import Dataset
     from cbptool.errors import CbptoolError, DataError, GateError, ModelError, UsageError
-    from cbptool.model import Model, load
+    from cbptool.model.model import Model, load
+    from cbptool.tables.dataset import Dataset
 
 __all__ = [
     "CbptoolError",
@@ -56,7 +56,7 @@ __all__ = [
     "sweep",
     "train",
 ]
-_HOMES = {"Dataset": "data.dataset", "Model": "model", "load": "model"}
+_HOMES = {"Dataset": "tables.dataset", "Model": "model.model", "load": "model.model"}
 
 
 def __getattr__(name: str) -> Any:

@@ -14,10 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, cast, overload
 
-from cbptool import files
 from cbptool.errors import UsageError
-from cbptool.files import PathLike
-from cbptool.kernels import pool
+from cbptool.kernels.simd import pool
 from cbptool.options.base import Options
 from cbptool.options.reading import ReadOptions
 from cbptool.options.stages import (
@@ -29,11 +27,13 @@ from cbptool.options.stages import (
     TrainOptions,
 )
 from cbptool.options.using import CvOptions, EvalOptions, ExplainOptions, PredictOptions, SplitOptions, SweepOptions
+from cbptool.system import files
+from cbptool.system.files import PathLike
 
 if TYPE_CHECKING:
-    from cbptool.data.dataset import Dataset
-    from cbptool.data.sample import Sample
-    from cbptool.model import Model
+    from cbptool.model.model import Model
+    from cbptool.stages.sample import Sample
+    from cbptool.tables.dataset import Dataset
 
     Data: TypeAlias = "Dataset | PathLike | DataFile"
 
@@ -60,8 +60,8 @@ def _file(data: Any) -> DataFile:
 
 
 def _read(data: Data, model: Model | None = None, verbatim: bool = False) -> Dataset:
-    from cbptool.data.dataset import Dataset
-    from cbptool.data.schema import Request
+    from cbptool.tables.dataset import Dataset
+    from cbptool.tables.schema import Request
 
     if isinstance(data, Dataset):
         return data
@@ -70,7 +70,7 @@ def _read(data: Data, model: Model | None = None, verbatim: bool = False) -> Dat
 
 
 def blocks(data: Data, model: Model, live: bool = False) -> Iterator[Dataset]:
-    from cbptool.data.dataset import Dataset
+    from cbptool.tables.dataset import Dataset
 
     return (
         iter([data])
@@ -80,7 +80,7 @@ def blocks(data: Data, model: Model, live: bool = False) -> Iterator[Dataset]:
 
 
 def _sample(data: Data, model: Model) -> Sample:
-    from cbptool.data.sample import inherited
+    from cbptool.stages.sample import inherited
 
     return inherited(_read(data, model), model.preprocessing, model.classes)
 
@@ -127,8 +127,8 @@ def read_data(path: PathLike, options: ReadOptions) -> Dataset:
 @takes(QuantizeOptions)
 def quantize(data: Data, options: QuantizeOptions) -> Model:
     """Fit the preprocessing and place prototypes."""
-    from cbptool.data.sample import fitted
     from cbptool.stages import quantize as stage
+    from cbptool.stages.sample import fitted
 
     preprocessing, sample = fitted(_read(data), options, stage.is_supervised(options))
     return stage.quantize(sample, preprocessing, options)
@@ -153,8 +153,8 @@ def convert(data: Data, model: Model, options: ConvertOptions) -> Model:
 @takes(FsmOptions)
 def init_fsm(data: Data, options: FsmOptions) -> Model:
     """Fit the preprocessing and start an FSM network from clusters."""
-    from cbptool.data.sample import fitted
     from cbptool.stages import init_fsm as stage
+    from cbptool.stages.sample import fitted
 
     preprocessing, sample = fitted(_read(data), options, supervised=True, mix=False)
     return stage.init_fsm(sample, preprocessing, options)
@@ -176,7 +176,7 @@ def training(data: Data, model: Model | None, options: TrainOptions) -> Iterator
 
         yield tune(dataset, options, began)
     else:
-        from cbptool.stages import train as stage
+        from cbptool.stages.training import train as stage
 
         yield stage.train(dataset, model, options, began)
     if options.checkpoint is not None:
@@ -204,7 +204,7 @@ def train(data: Data, model: Model | None = None, options: TrainOptions = TrainO
 @takes(EvalOptions)
 def evaluate(data: Data, model: Model, options: EvalOptions) -> Result:
     """What `cbptool eval --json` prints. A gate that refuses raises GateError."""
-    from cbptool.stages import evaluate as stage
+    from cbptool.stages.using import evaluate as stage
 
     result = stage.evaluate(blocks(data, model), model)
     stage.check_gates(result, options)
@@ -214,7 +214,7 @@ def evaluate(data: Data, model: Model, options: EvalOptions) -> Result:
 @takes(PredictOptions)
 def predict(data: Data, model: Model, options: PredictOptions) -> Result:
     """The columns that `cbptool predict` prints, as arrays."""
-    from cbptool.stages import predict as stage
+    from cbptool.stages.using import predict as stage
 
     [columns] = stage.predict([_read(data, model)], model, options)
     return stage.as_arrays(columns)

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from cbptool import api
-from cbptool.data.dataset import Dataset
+from cbptool.arrays import Array
 from cbptool.errors import CbptoolError, require
-from cbptool.kernels import pool
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import squared_distances
+from cbptool.kernels.search.nearest import squared_distances
+from cbptool.kernels.simd import pool
+from cbptool.tables.dataset import Dataset
 
 try:
     require("sklearn", "sklearn")

@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 from support import DIGITS, IRIS, PENGUINS, blobs, iris, read, refused, run, shell, table, write
 
 import cbptool
-from cbptool import limits
 from cbptool.options.reading import FORMATS
+from cbptool.system import limits
 
 X, NAMES = iris()
 Y = np.unique(NAMES, return_inverse=True)[1]

@@ -16,7 +16,8 @@ import pytest
 from support import DIGITS, IRIS, ROOT, blobs, iris, read, refused, run, shell, start, table, wait_until, write
 
 import cbptool
-from cbptool import limits, progress
+from cbptool import progress
+from cbptool.system import limits
 
 LONG = {
     "adam": "--init vq -k 200 --epochs 500",
@@ -204,7 +205,7 @@ def test_the_cache_survives_a_crowd_damage_and_edits_and_is_never_shared():
     Path("cache").chmod(0o777)
     assert compiled()
     Path("cache").chmod(0o700)
-    with open("cbptool/kernels/maths.py", "a") as helper:
+    with open("cbptool/kernels/simd/maths.py", "a") as helper:
         helper.write("# Edited.\n")
     assert compiled()
 

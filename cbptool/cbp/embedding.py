@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cbptool.arrays import Array
 from cbptool.cbp.network import Network
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import rank
+from cbptool.kernels.search.nearest import rank
 from cbptool.vq.codebook import Codebook
 
 TIE = 4e-6

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbptool import limits
+from cbptool.arrays import Array
 from cbptool.cbp import parameters
 from cbptool.cbp.network import Network
 from cbptool.cbp.parameters import Rates, mapped_rows
-from cbptool.kernels import backprop, forward, pool, rounding, state, team
-from cbptool.kernels.layout import LANES, Array, buffer, floats, pad, padded
+from cbptool.kernels.simd import pool, rounding, team
+from cbptool.kernels.simd.layout import LANES, buffer, floats, pad, padded
+from cbptool.kernels.training import backprop, forward, state
+from cbptool.system import limits
 
 METRICS = {"none": state.NO_METRIC, "diagonal": state.DIAGONAL, "full": state.FULL}
 _STEP_COST = 1_000_000  # Multiply-adds in a step that make another thread worth its waiting.
@@ -46,7 +48,7 @@ class Engine:
         self.values, self._grads = parameters.flattened(network, self.shape), parameters.blank(self.shape, self._panels)
         self.mean, self.square = buffer(*self.values.flat.shape), buffer(*self.values.flat.shape)
         self._work = self._buffers()
-        self.doubts = np.ones(self.rows, np.float32)
+        self.residuals = np.ones(self.rows, np.float32)
         self._batches = self._template(objective)
         self._rates = self._decays = np.zeros(len(self.mean), np.float32)
 
@@ -89,7 +91,7 @@ class Engine:
             floats(objective.x),
             np.array(objective.labels, np.int32),
             floats(objective.weights),
-            self.doubts,
+            self.residuals,
             np.zeros(0, np.int64),
             self.batch,
             0,
@@ -122,9 +124,11 @@ class Engine:
         cost = self.step_cost()
         worth = cost // _STEP_COST if cost * len(steps) > 2 * pool.TASK_COST else 1
         workers = max(1, min(pool.threads(), worth, self._chunks))
-        job = backprop.Job(batches, self.shape, self.values, self._grads, self._work, optimizer, *self._tasks(workers))
+        workload = backprop.Workload(
+            batches, self.shape, self.values, self._grads, self._work, optimizer, *self._tasks(workers)
+        )
         self._work.tallies[:] = 0
-        pool.together(lambda worker: backprop.descend(job, board, worker, workers), workers)
+        pool.together(lambda worker: backprop.descend(workload, board, worker, workers), workers)
         loss, mistakes = self._work.tallies[:, :2].sum(0)
         return float(loss), int(mistakes)
 

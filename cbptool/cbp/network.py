@@ -6,10 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from cbptool.classifier import Units, softmax
-from cbptool.kernels import forward, rounding, sharp
-from cbptool.kernels.layout import Array, pad, padded, to_panels
-from cbptool.kernels.maths import REACH
+from cbptool.arrays import Array
+from cbptool.kernels.simd import rounding
+from cbptool.kernels.simd.layout import pad, padded, to_panels
+from cbptool.kernels.simd.maths import REACH
+from cbptool.kernels.training import forward, sharp
+from cbptool.learning.predictor import Units, softmax
 
 _MANY_ROWS = 64
 
@@ -73,8 +75,10 @@ class Network:
         if self.scales is not None or not rounding.pays(columns, len(self)):
             return None
         blurs = rounding.coarseness(columns) * np.linalg.norm(self.hidden_weights()[:, :columns], axis=1)
-        sways = 1.3 * blurs * np.ptp(self.outputs, axis=1)
-        outputs = np.column_stack([self.outputs, np.zeros((len(self), padded(classes + 1) - classes - 1)), sways])
+        error_bounds = 1.3 * blurs * np.ptp(self.outputs, axis=1)
+        outputs = np.column_stack(
+            [self.outputs, np.zeros((len(self), padded(classes + 1) - classes - 1)), error_bounds]
+        )
         return forward.with_pairs(self._packed(outputs), 0.4 / (blurs.max() + 1e-30))
 
     def outputs_of(self, x: Array) -> Array:

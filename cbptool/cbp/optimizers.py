@@ -5,10 +5,10 @@ from collections.abc import Generator
 
 import numpy as np
 
+from cbptool.arrays import Array
 from cbptool.cbp.engine import Engine
-from cbptool.kernels import backprop
-from cbptool.kernels.layout import Array
-from cbptool.loops import Loop, State
+from cbptool.kernels.training import backprop
+from cbptool.learning.loops import Loop, State
 
 _RUN_COST = 10**10  # Multiply-adds between two looks at signals, the clock and the checkpoint.
 _WARM_UP = 0.05
@@ -75,7 +75,7 @@ def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bo
     """A row that the network is sure of adds almost no gradient, so its chance of a visit falls to `revisit`."""
     start, numbers, chances = engine.values.flat.copy(), state.numbers, np.ones(engine.rows, np.float32)
     _attach(state, values=engine.values.flat, mean=engine.mean, square=engine.square, best=start.copy())
-    _attach(state, doubts=engine.doubts, chances=chances)
+    _attach(state, residuals=engine.residuals, chances=chances)
     if not numbers:
         numbers.update(past=0, step=0, loss=0, wrong=0)
         _keep_best(state, engine, engine.mistakes() if until_correct else math.inf)
@@ -85,7 +85,7 @@ def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bo
             break
         loss, wrong = numbers["loss"] / visited, engine.mistakes() if until_correct else numbers["wrong"]
         numbers.update(past=numbers["past"] + numbers["step"], step=0, loss=0, wrong=0)
-        np.clip(engine.doubts * engine.objective.weights / _DOUBTFUL, revisit, 1, out=chances)
+        np.clip(engine.residuals * engine.objective.weights / _DOUBTFUL, revisit, 1, out=chances)
         state.record(loss=loss, error=wrong / engine.rows)
         _keep_best(state, engine, wrong if until_correct else loss)
         yield True

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cbptool.arrays import Array
 from cbptool.cbp.network import Network
-from cbptool.kernels.forward import SILENT
-from cbptool.kernels.layout import LANES, Array, buffer, from_panels, padded, to_panels
-from cbptool.kernels.maths import REACH
-from cbptool.kernels.product import product
-from cbptool.kernels.state import DIAGONAL, FULL, NO_METRIC, Parameters, Shape
+from cbptool.kernels.simd.layout import LANES, buffer, from_panels, padded, to_panels
+from cbptool.kernels.simd.maths import REACH
+from cbptool.kernels.simd.product import product
+from cbptool.kernels.training.forward import SILENT
+from cbptool.kernels.training.state import DIAGONAL, FULL, NO_METRIC, Parameters, Shape
 
 _NO_CLASS = -1e30  # The bias of a padding class: below any score.
 

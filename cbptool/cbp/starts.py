@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from cbptool.arrays import Array
 from cbptool.cbp.network import Network
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import RIVAL, rank, squared_distances
+from cbptool.kernels.search.nearest import RIVAL, rank, squared_distances
 
 Generator = np.random.Generator
 

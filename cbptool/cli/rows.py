@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from cbptool.arrays import Array
 from cbptool.cli.streams import writing
 from cbptool.cli.terminal import inert
-from cbptool.data import cells
-from cbptool.data.table import Text
-from cbptool.kernels.layout import Array
+from cbptool.tables import cells
+from cbptool.tables.table import Text
 
 _LINES = 20_000
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from io import BufferedReader
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-from cbptool import files
 from cbptool.cli.terminal import is_terminal
 from cbptool.errors import ModelError, UsageError
-from cbptool.files import PathLike
+from cbptool.system import files
+from cbptool.system.files import PathLike
 
 if TYPE_CHECKING:
-    from cbptool.model import Model
+    from cbptool.model.model import Model
 
 
 def model_source(model: str | None, data: str | None = None, afresh: str = "") -> str:
@@ -29,7 +29,7 @@ def model_source(model: str | None, data: str | None = None, afresh: str = "") -
 
 def read_model(model: str | None, data: str | None = None, afresh: str = "") -> "Model":
     # Importing first overlaps with the work of the stage that is to send the model.
-    from cbptool.model import load
+    from cbptool.model.model import load
 
     return load(model_source(model, data, afresh))
 

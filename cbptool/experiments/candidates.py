@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cbptool.data.sample import Sample
 from cbptool.options.stages import TrainOptions
-from cbptool.stages import recipe
+from cbptool.stages.sample import Sample
+from cbptool.stages.training import recipe
 
 Changes = dict[str, Any]
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from cbptool.artifact import Document
-from cbptool.data.dataset import Dataset
+from cbptool.arrays import Array
 from cbptool.errors import DataError
-from cbptool.kernels.layout import Array
-from cbptool.model import Model
-from cbptool.stages.evaluate import labelled_rows
+from cbptool.model.artifact import Document
+from cbptool.model.model import Model
+from cbptool.stages.using.evaluate import labelled_rows
+from cbptool.tables.dataset import Dataset
 
 
 def mcnemar(first: int, second: int) -> float:

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from cbptool.artifact import Document
-from cbptool.data.dataset import Dataset
-from cbptool.data.table import Text
+from cbptool.arrays import Array
 from cbptool.errors import DataError, UsageError
 from cbptool.experiments.folds import Fold, Labelled
 from cbptool.experiments.scoring import Scores, score
 from cbptool.experiments.tuning import fit
-from cbptool.kernels import pool
-from cbptool.kernels.layout import Array
+from cbptool.kernels.simd import pool
+from cbptool.model.artifact import Document
 from cbptool.options.stages import TrainOptions
 from cbptool.options.using import CvOptions
 from cbptool.progress import advance, hushed
-from cbptool.stages.evaluate import log_loss, metrics
-from cbptool.stages.predict import Columns, ids_of, with_ids
+from cbptool.stages.using.evaluate import log_loss, metrics
+from cbptool.stages.using.predict import Columns, ids_of, with_ids
+from cbptool.tables.dataset import Dataset
+from cbptool.tables.table import Text
 
 
 def _predictions(rows: Labelled, folds: list[Fold], said: Array, per_repeat: int) -> Columns:

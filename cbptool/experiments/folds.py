@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cbptool.data import labels
-from cbptool.data.dataset import Dataset
-from cbptool.data.sample import usable
-from cbptool.data.schema import Finder
-from cbptool.data.table import Text
+from cbptool import arrays
+from cbptool.arrays import Array
 from cbptool.errors import DataError, count
-from cbptool.kernels import cells
-from cbptool.kernels.layout import Array
+from cbptool.stages.sample import usable
+from cbptool.tables import labels
+from cbptool.tables.dataset import Dataset
+from cbptool.tables.schema import Finder
+from cbptool.tables.table import Text
 
 Generator = np.random.Generator
 Fold = tuple[Array, Array]
@@ -53,7 +53,7 @@ def by_group(truth: Array, groups: Array, shares: Array, rng: Generator) -> Arra
     if groups.max() + 1 < len(shares):
         raise DataError(f"--group gives only {count(int(groups.max()) + 1, 'group')}, too few for {len(shares)} parts")
     sizes = np.bincount(groups)
-    members = cells.members(groups, len(sizes))
+    members = arrays.members(groups, len(sizes))
     goals = np.outer(shares, np.maximum(np.bincount(truth), 1))
     filled, parts = np.zeros_like(goals), np.empty(len(sizes), int)
     for place, group in enumerate(by_class(-np.round(np.log2(sizes)), rng)):

@@ -12,11 +12,11 @@ from typing import Any
 
 from cbptool import __version__
 from cbptool.errors import DataError, UsageError, first_line, quote
-from cbptool.files import PathLike
 from cbptool.options.base import suggestion
 from cbptool.options.reading import ReadOptions
 from cbptool.options.stages import TrainOptions
 from cbptool.options.using import CvOptions
+from cbptool.system.files import PathLike
 
 MOST_TRIALS = 100_000
 _KEYS = ("data", "test", "test_labels", "folds", "repeats", "group", "options", "grid")

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbptool.data import cells
+from cbptool.arrays import Array
 from cbptool.experiments.folds import Labelled
-from cbptool.kernels.layout import Array
-from cbptool.model import Model
+from cbptool.model.model import Model
+from cbptool.tables import cells
 
 
 class Scores(NamedTuple):

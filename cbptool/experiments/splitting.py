@@ -4,16 +4,16 @@ import os
 
 import numpy as np
 
-from cbptool import files
-from cbptool.artifact import Document
-from cbptool.data import labels, writers
-from cbptool.data.dataset import Dataset
+from cbptool.arrays import Array
 from cbptool.errors import DataError, UsageError, count
 from cbptool.experiments import folds
-from cbptool.files import PathLike
-from cbptool.kernels.layout import Array
+from cbptool.model.artifact import Document
 from cbptool.options.using import SplitOptions
 from cbptool.progress import hushed, note
+from cbptool.system import files
+from cbptool.system.files import PathLike
+from cbptool.tables import labels, writers
+from cbptool.tables.dataset import Dataset
 
 
 def _strata(data: Dataset, options: SplitOptions) -> tuple[Dataset, Array]:

@@ -10,15 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cbptool import __version__, files
-from cbptool.data import cells
+from cbptool import __version__
 from cbptool.errors import CbptoolError, DataError, UsageError, count
 from cbptool.experiments import plans
 from cbptool.experiments.plans import Trial
-from cbptool.files import PathLike
-from cbptool.kernels import pool
+from cbptool.kernels.simd import pool
 from cbptool.options.using import SweepOptions
 from cbptool.progress import advance, hushed, note, warn
+from cbptool.system import files
+from cbptool.system.files import PathLike
+from cbptool.tables import cells
 
 Record = dict[str, Any]
 

@@ -5,20 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 from cbptool import __version__
-from cbptool.data.dataset import Dataset
-from cbptool.data.schema import Request
 from cbptool.errors import CbptoolError, first_line
 from cbptool.experiments.crossval import cross_validate
 from cbptool.experiments.folds import Labelled
 from cbptool.experiments.plans import Trial
 from cbptool.experiments.tuning import fit
-from cbptool.kernels import pool
-from cbptool.model import Model
+from cbptool.kernels.simd import pool
+from cbptool.model.model import Model
 from cbptool.options.reading import ReadOptions
 from cbptool.options.stages import TrainOptions
 from cbptool.options.using import CvOptions
 from cbptool.progress import hushed
-from cbptool.stages.evaluate import evaluate
+from cbptool.stages.using.evaluate import evaluate
+from cbptool.tables.dataset import Dataset
+from cbptool.tables.schema import Request
 
 Loaded = dict[str, Dataset]
 """A trial's files, read: data, and perhaps test, valid and from_."""

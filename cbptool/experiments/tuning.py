@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from cbptool.data import sample as samples
-from cbptool.data.dataset import Dataset
+from cbptool.arrays import Array
 from cbptool.errors import count
 from cbptool.experiments.candidates import Changes, candidates
 from cbptool.experiments.folds import Labelled
 from cbptool.experiments.scoring import score
-from cbptool.kernels import pool
-from cbptool.kernels.layout import Array
-from cbptool.model import Model
+from cbptool.kernels.simd import pool
+from cbptool.model.model import Model
 from cbptool.options.stages import PrepareOptions, TrainOptions
 from cbptool.progress import advance, hushed, note
-from cbptool.stages import train as stage
+from cbptool.stages import sample as samples
+from cbptool.stages.training import train as stage
+from cbptool.tables.dataset import Dataset
 
 _RIVALS = (8, 3, 2, 1, 1)  # The most candidates that meet each fold, beside the defaults.
 _WINNING, _HOPELESS = 1.5, -1.0  # Leads over the defaults, in standard errors.

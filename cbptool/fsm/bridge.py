@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cbptool.arrays import Array
 from cbptool.cbp.network import Network
 from cbptool.fsm.network import FsmNetwork
-from cbptool.kernels.layout import Array
 
 _SHARPNESS = 100.0  # Makes the sum over a class's units decide as its most active node does.
 

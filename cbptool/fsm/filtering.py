@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cbptool.kernels import cells
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import cells_of
+from cbptool.arrays import Array
+from cbptool.kernels.search import centroids
+from cbptool.kernels.search.nearest import assign
 from cbptool.vq.lloyd import kmeans
 from cbptool.vq.rows import Generator, Rows
 
@@ -36,7 +36,7 @@ def _default_cells(rows: Rows, most: int, rng: Generator) -> Array:
     if finest is not None and (bits == 16 or finest.max() > most // 8):
         return finest
     centres = kmeans(rows.sample(10 * most, rng), most // 2, None, 3, rng)
-    return np.asarray(np.unique(cells_of(rows.x, centres), return_inverse=True)[1])
+    return np.asarray(np.unique(assign(rows.x, centres), return_inverse=True)[1])
 
 
 def filtered(rows: Rows, bits: int | None, nodes: int, rng: Generator) -> tuple[Array, Array, Array]:
@@ -44,5 +44,5 @@ def filtered(rows: Rows, bits: int | None, nodes: int, rng: Generator) -> tuple[
     if bits == 0 or (bits is None and len(rows) <= UNFILTERED_ROWS):
         return rows.x, rows.weights, np.arange(len(rows))
     found = _default_cells(rows, max(MOST_CELLS, 4 * nodes), rng) if bits is None else grid_cells(rows.x, bits)
-    sums = cells.cell_sums(rows.x, found, rows.weights, int(found.max()) + 1)
+    sums = centroids.cluster_sums(rows.x, found, rows.weights, int(found.max()) + 1)
     return (sums[:, :-1] / sums[:, -1:]).astype(np.float32), sums[:, -1], found

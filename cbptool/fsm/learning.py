@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from cbptool.arrays import Array
 from cbptool.fsm.network import FsmNetwork
-from cbptool.kernels import cells, nodes
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import RIVAL, SAME, rank
-from cbptool.loops import Loop, State
+from cbptool.kernels.nodes import nodes
+from cbptool.kernels.search import centroids
+from cbptool.kernels.search.nearest import RIVAL, SAME, rank
+from cbptool.learning.loops import Loop, State
 from cbptool.vq.rows import Rows
 
 _MOVING, _WIDENING = 0.6, 0.02  # The rates of centres and heights, and of log dispersions.
@@ -34,7 +35,7 @@ def adapted(network: FsmNetwork, rows: Rows, rate: float, softness: float, narro
     pull = rows.weights * doubt * (1 - 0.9 * doubt) * ((right >= 0) & (wrong >= 0))
     pairs, pulls = np.maximum(np.concatenate([right, wrong]), 0), np.concatenate([pull, -pull])
     members, sums = np.tile(np.arange(len(rows)), 2), np.zeros((len(network), rows.x.shape[1] + 1))
-    cells.accumulate(rows.x, members, pairs, pulls, sums)
+    centroids.accumulate(rows.x, members, pairs, pulls, sums)
     squares = nodes.spreads(rows.x, members, pairs, pulls, network.frames)[0] / network.widths**2
     step = rate / (np.bincount(pairs, np.abs(pulls), len(network)) + 1)[:, None]
     centres = network.centres + _MOVING * step * (sums[:, :-1] - sums[:, -1:] * network.centres)

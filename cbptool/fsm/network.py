@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from cbptool.classifier import Units, softmax
+from cbptool.arrays import Array
 from cbptool.fsm.rotation import turned_back
-from cbptool.kernels import nodes
-from cbptool.kernels.layout import Array, floats
+from cbptool.kernels.nodes import nodes
+from cbptool.kernels.simd.layout import floats
+from cbptool.learning.predictor import Units, softmax
 
 TRANSFERS = {"gaussian": nodes.GAUSSIAN, "biradial": nodes.BIRADIAL, "rectangular": nodes.RECTANGULAR}
 

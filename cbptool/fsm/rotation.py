@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbptool.kernels.layout import Array
+from cbptool.arrays import Array
 
 _AXIS_ROWS = 2000
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbptool.kernels.layout import Array
+from cbptool.arrays import Array
 
 MOST_CONDITIONS = 4
 MOST_NODES = 40

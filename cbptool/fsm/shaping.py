@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from cbptool import arrays
+from cbptool.arrays import Array
 from cbptool.fsm import rotation, tree
 from cbptool.fsm.network import FsmNetwork
-from cbptool.kernels import cells, nodes, pool
-from cbptool.kernels.layout import Array
+from cbptool.kernels.nodes import nodes
+from cbptool.kernels.search import centroids
+from cbptool.kernels.simd import pool
 from cbptool.vq.rows import Rows
 
 _MARGIN = 1.0001  # Keeps the outermost row inside its box in float32.
@@ -16,13 +19,13 @@ _MARGIN = 1.0001  # Keeps the outermost row inside its box in float32.
 def skeleton(rows: Rows, clusters: Array, classes: int, turning: str, transfer: str) -> FsmNetwork:
     """A node at the mean of each cluster, turned to it, with no size yet."""
     size = int(clusters.max()) + 1
-    sums = cells.cell_sums(rows.x, clusters, rows.weights, size)
+    sums = centroids.cluster_sums(rows.x, clusters, rows.weights, size)
     centres, owners = sums[:, :-1] / sums[:, -1:], np.zeros(size, np.int64)
     owners[clusters] = rows.labels
     network = FsmNetwork(centres, np.ones(centres.shape), owners, sums[:, -1], np.zeros(size), classes, transfer)
     if turning == "none" or centres.shape[1] == 1:
         return network
-    members = cells.members(clusters, size)
+    members = arrays.members(clusters, size)
 
     def turn(node: int) -> Array:
         some = members[node][:: max(1, len(members[node]) // 20_000)]

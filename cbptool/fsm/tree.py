@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbptool.kernels.layout import Array
+from cbptool.arrays import Array
 
 
 def _runs(values: Array, labels: Array, classes: int, bins: int) -> Array | None:

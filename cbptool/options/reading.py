@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 
 from cbptool.errors import UsageError, quote
-from cbptool.files import PathLike
 from cbptool.options.base import Options, option
+from cbptool.system.files import PathLike
 
 FORMATS = ("csv", "parquet", "xlsx", "jsonl", "libsvm", "arff", "idx", "npy", "npz", "hdf5")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}

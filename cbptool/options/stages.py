@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from cbptool import limits
 from cbptool.errors import UsageError
-from cbptool.files import PathLike
 from cbptool.options.base import Options, option
+from cbptool.system import limits
+from cbptool.system.files import PathLike
 
 QUANTIZERS = ("neural-gas", "kmeans", "lbg", "lvq1", "lvq3", "glvq", "kmer")
 CLUSTERINGS = ("dendrogram", "tree")

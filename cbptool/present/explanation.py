@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from cbptool.data import cells, labels
-from cbptool.data.dataset import Dataset
+from cbptool.arrays import Array
 from cbptool.errors import DataError, UsageError, count, quote
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import cells_of
-from cbptool.model import Model
-from cbptool.stages.predict import ids_of
+from cbptool.kernels.search.nearest import assign
+from cbptool.model.model import Model
+from cbptool.stages.using.predict import ids_of
+from cbptool.tables import cells, labels
+from cbptool.tables.dataset import Dataset
 
 _UNITS, _DIFFERENCES = 5, 8
 
@@ -53,7 +53,7 @@ def _described(units: list[int], data: Dataset, model: Model) -> list[dict[str, 
     if model.preprocessing.invertible:
         centres = model.preprocessing.records(described.centres[units])
         return [head | {"centre": centre} for head, centre in zip(heads, centres, strict=True)]
-    rows = cells_of(described.centres[units], model.transform(data)).tolist()
+    rows = assign(described.centres[units], model.transform(data)).tolist()
     return [head | {"centre": None, "nearest_row": row + 1} for head, row in zip(heads, rows, strict=True)]
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from cbptool.data import cells
 from cbptool.errors import ModelError, UsageError, require
-from cbptool.files import PathLike
-from cbptool.model import Model
+from cbptool.model.model import Model
+from cbptool.system.files import PathLike
+from cbptool.tables import cells
 
 
 def _units_csv(model: Model) -> bytes:

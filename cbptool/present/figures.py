@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import colormaps, colors, image, ticker
 from matplotlib.figure import Figure
 
-from cbptool.kernels.layout import Array
+from cbptool.arrays import Array
 
 INK, GREY, ACCENT = "#1f2933", "#8a96a3", "#d9730d"
 _PALETTE = [

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgba_array
 
-from cbptool.classifier import Units
-from cbptool.kernels.layout import Array
-from cbptool.model import Model
+from cbptool.arrays import Array
+from cbptool.learning.predictor import Units
+from cbptool.model.model import Model
 from cbptool.present import figures
 
 _GRID, _ROWS, _SIZE = 400, 3000, (10.6, 6.2)

@@ -7,17 +7,19 @@ import json
 
 import numpy as np
 
-from cbptool import limits
+from cbptool.arrays import members
 from cbptool.cbp.network import Network
-from cbptool.data import cells
-from cbptool.data.schema import Column, Schema
-from cbptool.data.steps import Project, Rank, Shift, Step
 from cbptool.errors import ModelError
+from cbptool.features.steps import Project, Rank, Shift, Step
 from cbptool.fsm.network import FsmNetwork
-from cbptool.kernels import columns, maths, nodes
-from cbptool.kernels.cells import members
-from cbptool.model import Model
+from cbptool.kernels.columns import columns
+from cbptool.kernels.nodes import nodes
+from cbptool.kernels.simd import maths
+from cbptool.model.model import Model
 from cbptool.present.onnx_graph import DOUBLE, FLOAT, INT64, STRING, Graph
+from cbptool.system import limits
+from cbptool.tables import cells
+from cbptool.tables.schema import Column, Schema
 from cbptool.vq.codebook import Codebook
 
 

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from cbptool import __version__
-from cbptool.data.dataset import Dataset
+from cbptool.arrays import Array
 from cbptool.errors import require
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import SAME, cells_of, rank
-from cbptool.model import Model
+from cbptool.kernels.search.nearest import SAME, assign, rank
+from cbptool.model.model import Model
 from cbptool.present import wording
 from cbptool.present.explanation import row_values
 from cbptool.present.rules import sentence
-from cbptool.stages.evaluate import evaluate, labelled_rows
-from cbptool.stages.predict import ids_of
+from cbptool.stages.using.evaluate import evaluate, labelled_rows
+from cbptool.stages.using.predict import ids_of
+from cbptool.tables.dataset import Dataset
 
 _MATRIX_CLASSES, _TABLE_COLUMNS, _WIDE = 20, 8, 24
 _PICTURES, _TABLE_UNITS, _MISTAKES = 200, 24, 12
@@ -37,7 +37,7 @@ class _Page:
 
         self.x = self.model.transform(self.data)
         self.said, self.probabilities = self.model.classifier.classify(self.x)
-        self.units, self.cells = self.model.classifier.describe(), cells_of(self.x, self.model.centres)
+        self.units, self.cells = self.model.classifier.describe(), assign(self.x, self.model.centres)
         self.sizes = np.bincount(self.cells, minlength=len(self.units.centres))
         self.palette = figures.palette(len(self.classes))
         strokes = self.model.preprocessing.steps[0]
@@ -81,7 +81,7 @@ class _Page:
         """The nearest row of each unit's own class, or of any if the data has none."""
         centres = self.units.centres[units]
         rows, squares = rank(centres, self.x, 1, (self.units.classes[units], self.truth, SAME))
-        return np.where(np.isfinite(squares[:, 0]), rows[:, 0], cells_of(centres, self.x))
+        return np.where(np.isfinite(squares[:, 0]), rows[:, 0], assign(centres, self.x))
 
     def _busiest(self, number: int) -> Array:
         """So many units, by class: each class's busiest first, so that every class is seen."""

@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from cbptool.data.cells import spell
 from cbptool.errors import ModelError
+from cbptool.tables.cells import spell
 
 
 def rules_of(info: Mapping[str, Any]) -> dict[str, Any]:

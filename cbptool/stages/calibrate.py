@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbptool.artifact import Document
-from cbptool.data.sample import Sample
 from cbptool.errors import GateError, ModelError, count, listing
-from cbptool.model import Model
+from cbptool.model.artifact import Document
+from cbptool.model.model import Model
 from cbptool.options.stages import CalibrateOptions
 from cbptool.progress import note, warn
 from cbptool.stages.common import ESTIMATE_ROWS, familiar_with, per_class
+from cbptool.stages.sample import Sample
 from cbptool.vq.codebook import Codebook
 
 
 def labelled(sample: Sample, model: Model, codebook: Codebook) -> tuple[Model, Document]:
     """`model` with this codebook calibrated, and the paper's Fig. 1 and Table I as a report."""
-    codebook, cells, squares = codebook.calibrated(sample.x, sample.labels, sample.weights, len(sample.classes))
+    codebook, clusters, squares = codebook.calibrated(sample.x, sample.labels, sample.weights, len(sample.classes))
     units = codebook.describe()
     report = {
-        "error": float(np.average(units.classes[cells] != sample.labels, weights=sample.weights)),
+        "error": float(np.average(units.classes[clusters] != sample.labels, weights=sample.weights)),
         "distortion": float(np.average(squares, weights=sample.weights)) * model.preprocessing.unit**2,
         "prototypes_per_class": per_class(sample, units.classes),
         "reliability": np.where(codebook.masses > 0, units.strengths, np.nan),

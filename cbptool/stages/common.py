@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbptool.data.sample import Sample
+from cbptool.arrays import Array
 from cbptool.errors import UsageError, count
-from cbptool.familiarity import Familiarity
-from cbptool.kernels.layout import Array
-from cbptool.model import Model
+from cbptool.model.familiarity import Familiarity
+from cbptool.model.model import Model
+from cbptool.stages.sample import Sample
 
 ESTIMATE_ROWS = 8192
 """Rows enough for a quantile, a temperature or a mean distance."""

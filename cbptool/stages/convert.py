@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbptool.artifact import Document
+from cbptool.arrays import Array
 from cbptool.cbp import embedding
 from cbptool.cbp.network import Network
-from cbptool.classifier import Classifier, fit_temperature
-from cbptool.data.sample import Sample
 from cbptool.errors import ModelError, UsageError, count
-from cbptool.kernels.layout import Array
-from cbptool.model import Model
+from cbptool.learning.predictor import Classifier, fit_temperature
+from cbptool.model.artifact import Document
+from cbptool.model.model import Model
 from cbptool.options.stages import ConvertOptions
 from cbptool.progress import note
 from cbptool.stages.calibrate import labelled
+from cbptool.stages.sample import Sample
 from cbptool.vq.codebook import Codebook
 
 _TEMPERATURE_ROWS = 2000
@@ -33,10 +33,10 @@ def _agreement(sample: Sample, first: Classifier, second: Classifier) -> Array:
 def _from_codebook(sample: Sample, model: Model, codebook: Codebook, options: ConvertOptions) -> tuple[Model, Document]:
     model.require_classes()
     activation = options.activation or "gaussian"
-    gains, cells = embedding.row_gains(codebook, sample.x, activation)
+    gains, clusters = embedding.row_gains(codebook, sample.x, activation)
     gain = embedding.common_gain(gains, options.tolerance)
     network = _tempered(embedding.embed(codebook, gain, activation), sample)
-    agrees, decided = sample.each_row(network.decide) == codebook.describe().classes[cells], gains <= gain
+    agrees, decided = sample.each_row(network.decide) == codebook.describe().classes[clusters], gains <= gain
     if not agrees[decided].all():
         raise ModelError(
             f"the network differs from its codebook on {count(int((~agrees[decided]).sum()), 'decided row')};"

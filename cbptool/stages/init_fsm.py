@@ -4,24 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbptool import limits
-from cbptool.artifact import Document
-from cbptool.classifier import fit_temperature
-from cbptool.data.geometry import relevance
-from cbptool.data.preprocessing import Preprocessing
-from cbptool.data.sample import Sample
+from cbptool import arrays
+from cbptool.arrays import Array
 from cbptool.errors import count
+from cbptool.features.geometry import relevance
+from cbptool.features.preprocessing import Preprocessing
 from cbptool.fsm import dendrogram, filtering, shaping, tree
 from cbptool.fsm.network import FsmNetwork
-from cbptool.kernels import cells, pool
-from cbptool.kernels.layout import Array
-from cbptool.kernels.linkage import linkage
-from cbptool.model import Model
+from cbptool.kernels.search import centroids
+from cbptool.kernels.search.linkage import linkage
+from cbptool.kernels.simd import pool
+from cbptool.learning.predictor import fit_temperature
+from cbptool.model.artifact import Document
+from cbptool.model.model import Model
 from cbptool.options.stages import FsmOptions
 from cbptool.progress import advance, hushed, note, warn
-from cbptool.stages import recipe
 from cbptool.stages.common import ESTIMATE_ROWS, check_budget, familiar_with, per_class
 from cbptool.stages.rules import rules_for
+from cbptool.stages.sample import Sample
+from cbptool.stages.training import recipe
+from cbptool.system import limits
 from cbptool.vq.rows import Rows
 
 
@@ -56,10 +58,10 @@ def _leaves(rows: Rows, sample: Sample, budget: int, options: FsmOptions) -> tup
     )
     if not options.merge_distance:
         return leaves, bins
-    sums = cells.cell_sums(rows.x, leaves, rows.weights, int(leaves.max()) + 1)
+    sums = centroids.cluster_sums(rows.x, leaves, rows.weights, int(leaves.max()) + 1)
     owners = rows.labels[np.unique(leaves, return_index=True)[1]]
-    cuboids = Rows(cells.means(sums, sums[:, :-1]), sums[:, -1], owners)
-    members = cells.members(owners, len(sample.classes))
+    cuboids = Rows(centroids.means(sums, sums[:, :-1]), sums[:, -1], owners)
+    members = arrays.members(owners, len(sample.classes))
     return _clusters(cuboids, members, budget, replace(options, linkage="centroid", resolution=0))[leaves], bins
 
 

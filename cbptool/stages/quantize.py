@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from cbptool import limits
-from cbptool.data.dataset import Dataset
-from cbptool.data.encoding import Encoder
-from cbptool.data.preprocessing import Flow, Preprocessing
-from cbptool.data.sample import Sample
-from cbptool.data.schema import Column, Request, Schema
+from cbptool.arrays import Array
 from cbptool.errors import DataError, count
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import nearest
-from cbptool.model import Model
+from cbptool.features.encoding import Encoder
+from cbptool.features.preprocessing import Flow, Preprocessing
+from cbptool.kernels.search.nearest import nearest
+from cbptool.model.model import Model
 from cbptool.options.reading import ReadOptions
 from cbptool.options.stages import QuantizeOptions
 from cbptool.progress import note, warn
-from cbptool.stages import recipe
 from cbptool.stages.common import check_budget
+from cbptool.stages.sample import Sample
+from cbptool.stages.training import recipe
+from cbptool.system import limits
+from cbptool.tables.dataset import Dataset
+from cbptool.tables.schema import Column, Request, Schema
 from cbptool.vq.codebook import Codebook
 from cbptool.vq.methods import METHODS, place_per_class
 from cbptool.vq.plastic import plastic_gas
@@ -93,8 +93,8 @@ def _codebook(sample: Sample, preprocessing: Preprocessing, options: QuantizeOpt
 def quantize(sample: Sample, preprocessing: Preprocessing, options: QuantizeOptions) -> Model:
     weighted = sample.balanced(options.balance)
     codebook = _codebook(weighted, preprocessing, options)
-    cells, squares = nearest(sample.x, codebook.prototypes)
-    codebook = replace(codebook, masses=np.bincount(cells, weighted.weights, len(codebook)))
+    clusters, squares = nearest(sample.x, codebook.prototypes)
+    codebook = replace(codebook, masses=np.bincount(clusters, weighted.weights, len(codebook)))
     distortion = float(np.average(squares, weights=sample.weights)) * preprocessing.unit**2
     note(f"Placed {count(len(codebook), 'prototype')} among {count(len(sample), 'row')}; distortion {distortion:.5g}.")
     model = Model(preprocessing, codebook, sample.classes if codebook.owners is not None else (), sample.label_type)

@@ -5,15 +5,15 @@ They are worked out while the training rows are at hand, and stored in the stage
 
 import numpy as np
 
-from cbptool.artifact import Document
-from cbptool.data.geometry import relevance
-from cbptool.data.preprocessing import Flow
-from cbptool.data.sample import Sample
-from cbptool.data.schema import Schema
+from cbptool.arrays import Array
+from cbptool.features.geometry import relevance
+from cbptool.features.preprocessing import Flow
 from cbptool.fsm import rules
 from cbptool.fsm.network import FsmNetwork
-from cbptool.kernels.layout import Array
-from cbptool.model import Model
+from cbptool.model.artifact import Document
+from cbptool.model.model import Model
+from cbptool.stages.sample import Sample
+from cbptool.tables.schema import Schema
 
 _ROWS, _COLUMNS = 2000, 16
 

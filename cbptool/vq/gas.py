@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cbptool.kernels import cells
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import rank
+from cbptool.arrays import Array
+from cbptool.kernels.search import centroids
+from cbptool.kernels.search.nearest import rank
 from cbptool.progress import advance
 from cbptool.vq.lloyd import lloyd
 from cbptool.vq.rows import AMPLE_ROWS, Generator, Rows, seeds
@@ -16,14 +16,16 @@ def gas_epoch(rows: Rows, centres: Array, reach: float) -> Array:
     units = rank(rows.x, centres, top)[0]
     sums = np.zeros((len(centres), centres.shape[1] + 1))
     pulls = np.outer(rows.weights, np.exp(-np.arange(top) / reach))
-    cells.accumulate(rows.x, np.repeat(np.arange(len(rows), dtype=np.int32), top), units.ravel(), pulls.ravel(), sums)
-    return cells.means(sums, centres)
+    centroids.accumulate(
+        rows.x, np.repeat(np.arange(len(rows), dtype=np.int32), top), units.ravel(), pulls.ravel(), sums
+    )
+    return centroids.means(sums, centres)
 
 
 def relocate(rows: Rows, centres: Array, units: Array, squares: Array, boldness: float) -> tuple[Array, int]:
-    """Move the prototypes that would be missed least into the cells that gain most from a split."""
+    """Move the prototypes that would be missed least into the clusters that gain most from a split."""
     size, own = len(centres), units[:, 0]
-    halves, gains = cells.bisect(rows.x, rows.weights, own, centres)
+    halves, gains = centroids.bisect(rows.x, rows.weights, own, centres)
     costs = np.bincount(own, rows.weights * (squares[:, 1] - squares[:, 0]), size)
     # Two neighbours each look needless, because the other is there: only one of them may go.
     neighbours = rank(centres, centres, min(size, 3))[0].tolist()
@@ -33,7 +35,7 @@ def relocate(rows: Rows, centres: Array, units: Array, squares: Array, boldness:
         if unit in busy:
             continue
         busy.update(neighbours[unit], [unit])
-        taker = next((cell for cell in takers if cell not in busy), None)
+        taker = next((cluster for cluster in takers if cluster not in busy), None)
         if taker is None or boldness * gains[taker] <= costs[unit]:
             break
         moved[taker], moved[unit] = halves[taker]
@@ -45,12 +47,12 @@ def relocate(rows: Rows, centres: Array, units: Array, squares: Array, boldness:
 def settle(rows: Rows, centres: Array, units: Array, squares: Array) -> Array:
     """Lloyd's step, and then Hartigan's moves for the rows near a border."""
     own = units[:, 0].copy()
-    sums = cells.cell_sums(rows.x, own, rows.weights, len(centres))
-    centres, masses = cells.means(sums, centres), sums[:, -1].copy()
+    sums = centroids.cluster_sums(rows.x, own, rows.weights, len(centres))
+    centres, masses = centroids.means(sums, centres), sums[:, -1].copy()
     lever = np.minimum(3 * rows.weights / masses[own], 1)
     near = np.flatnonzero(squares[:, 1] * (1 - lever) < squares[:, 0] * (1.06 + 2 / centres.shape[1]))
     for _ in range(3):
-        if cells.exchange(rows.x, rows.weights, near, units, own, centres, masses) <= len(rows) // 1000:
+        if centroids.exchange(rows.x, rows.weights, near, units, own, centres, masses) <= len(rows) // 1000:
             break
     return centres
 
@@ -91,6 +93,6 @@ def neural_gas(rows: Rows, units: int, start: Array | None, epochs: int | None, 
     if part is not rows:
         centres = polish(part, centres, epochs // 2, 1e-3)
     part = rows.sample(max(20_000, AMPLE_ROWS * units), rng)
-    # Small cells gain several percent over Lloyd's rule, beside which the last rounds add nothing.
+    # Small clusters gain several percent over Lloyd's rule, beside which the last rounds add nothing.
     centres = polish(part, centres, epochs, 2e-4 + min(0.01, 0.1 * units / len(part))) if epochs else centres
     return centres if part is rows else lloyd(rows, centres, min(epochs, 4))

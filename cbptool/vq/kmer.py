@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbptool.kernels import cells, pool
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import cells_of, squared_distances
+from cbptool.arrays import Array
+from cbptool.kernels.search import centroids
+from cbptool.kernels.search.nearest import assign, squared_distances
+from cbptool.kernels.simd import pool
 from cbptool.progress import advance
 from cbptool.vq.codebook import Codebook
 from cbptool.vq.rows import Generator, Rows
@@ -45,11 +46,9 @@ def kmer(rows: Rows, start: Codebook, epochs: int | None, rng: Generator) -> Cod
         active = np.bincount(inside.ravel(), minlength=len(part))
         outside = np.flatnonzero(active == 0)
         members = np.concatenate([inside.ravel(), outside])
-        units = np.concatenate(
-            [np.repeat(np.arange(len(centres)), inside.shape[1]), cells_of(part.x[outside], centres)]
-        )
+        units = np.concatenate([np.repeat(np.arange(len(centres)), inside.shape[1]), assign(part.x[outside], centres)])
         sums = np.zeros((len(centres), centres.shape[1] + 1))
-        cells.accumulate(part.x, members, units, 1 / np.maximum(active, 1)[members], sums)
-        centres = cells.means(sums, centres)
+        centroids.accumulate(part.x, members, units, 1 / np.maximum(active, 1)[members], sums)
+        centres = centroids.means(sums, centres)
         advance("kMER", epoch + 1, epochs)
     return replace(start, centres=centres, radii=_spheres(rows, centres)[0].astype(np.float64))

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cbptool.kernels import bounds, cells
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import cells_of, nearest
+from cbptool.arrays import Array
+from cbptool.kernels.search import bounds, centroids
+from cbptool.kernels.search.nearest import assign, nearest
 from cbptool.progress import advance
 from cbptool.vq.rows import AMPLE_ROWS, Generator, Rows, seeds
 
 Search = Callable[[Array], Array]
-"""From centres to each row's cell."""
+"""From centres to each row's cluster."""
 
 
 def _neighbourly(centres: Array, size: int) -> Array:
@@ -29,7 +29,7 @@ def _neighbourly(centres: Array, size: int) -> Array:
 
 
 def _refill(rows: Rows, centres: Array, empty: Array) -> None:
-    """Move the centres of empty cells to the rows that are served worst."""
+    """Move the centres of empty clusters to the rows that are served worst."""
     squares = nearest(rows.x, centres)[1] * rows.weights
     worst = np.argsort(-squares, kind="stable")[: len(empty)]
     worst = worst[squares[worst] > 0]
@@ -46,7 +46,7 @@ def _bounded_search(x: Array, start: Array) -> Search:
         now = centres[order]
         gaps, before = now - before, now
         bounds.reassign(x, now, np.sqrt(np.einsum("ij,ij->i", gaps, gaps)), known)
-        return order.take(known.cells)
+        return order.take(known.clusters)
 
     return search
 
@@ -54,12 +54,12 @@ def _bounded_search(x: Array, start: Array) -> Search:
 def _search_for(x: Array, start: Array) -> Search:
     """Bounds cost more than they save where the full search is short."""
     if x.shape[1] < 64 and len(start) * (x.shape[1] + 8) < 6000:
-        return lambda centres: cells_of(x, centres)
+        return lambda centres: assign(x, centres)
     return _bounded_search(x, start)
 
 
 def lloyd(rows: Rows, centres: Array, steps: int) -> Array:
-    """Up to `steps` rounds of assigning and averaging. Only rows that change cells are summed again."""
+    """Up to `steps` rounds of assigning and averaging. Only rows that change clusters are summed again."""
     centres = np.array(centres, np.float32)
     search, own, sums = _search_for(rows.x, centres), np.full(len(rows), -1, np.int32), np.zeros(0)
     for step in range(steps):
@@ -68,11 +68,11 @@ def lloyd(rows: Rows, centres: Array, steps: int) -> Array:
         if not len(moved):
             break
         if 3 * len(moved) > len(rows) or rows.x.size < 20_000:  # Then summing afresh is quicker.
-            sums = cells.cell_sums(rows.x, own, rows.weights, len(centres))
+            sums = centroids.cluster_sums(rows.x, own, rows.weights, len(centres))
         else:
             places, weights = np.column_stack([before[moved], own[moved]]), np.outer(rows.weights[moved], [-1, 1])
-            cells.accumulate(rows.x, np.repeat(moved, 2), places.ravel(), weights.ravel(), sums)
-        centres = cells.means(sums, centres)
+            centroids.accumulate(rows.x, np.repeat(moved, 2), places.ravel(), weights.ravel(), sums)
+        centres = centroids.means(sums, centres)
         if len(empty := np.flatnonzero(sums[:, -1] <= 1e-12 * len(rows))):
             _refill(rows, centres, empty)
         advance("k-means", step + 1, steps)
@@ -90,8 +90,8 @@ def kmeans(rows: Rows, units: int, start: Array | None, epochs: int | None, rng:
 
 
 def split(rows: Rows, centres: Array, more: int) -> Array:
-    """Up to `more` further centres: the cells that gain most are cut along their main axes."""
-    halves, gains = cells.bisect(rows.x, rows.weights, cells_of(rows.x, centres), centres)
+    """Up to `more` further centres: the clusters that gain most are cut along their main axes."""
+    halves, gains = centroids.bisect(rows.x, rows.weights, assign(rows.x, centres), centres)
     chosen = np.argsort(-gains, kind="stable")[: min(more, np.count_nonzero(gains))]
     grown = np.vstack([centres, halves[chosen, 1]])
     grown[chosen] = halves[chosen, 0]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbptool.kernels import pool
-from cbptool.kernels.layout import Array
+from cbptool.arrays import Array
+from cbptool.kernels.simd import pool
 from cbptool.progress import advance, hushed
 from cbptool.vq import gas, kmer, lloyd, supervised
 from cbptool.vq.codebook import Codebook

@@ -1,7 +1,7 @@
 """Plastic neural gas (reconstructed): the number of prototypes, together with their places.
 
-A codebook grows by a quarter at a time. Each round splits the cells of largest distortion along
-their main axes, runs the gas, and drops cells that win almost nothing. Then one size is chosen.
+A codebook grows by a quarter at a time. Each round splits the clusters of largest distortion along
+their main axes, runs the gas, and drops clusters that win almost nothing. Then one size is chosen.
 """
 
 import math
@@ -9,9 +9,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cbptool.kernels import cells, pool
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import cells_of, nearest
+from cbptool.arrays import Array
+from cbptool.kernels.search import centroids
+from cbptool.kernels.search.nearest import assign, nearest
+from cbptool.kernels.simd import pool
 from cbptool.progress import advance
 from cbptool.vq.gas import gas_epoch, polish
 from cbptool.vq.lloyd import split
@@ -28,7 +29,7 @@ def _adapt(rows: Rows, centres: Array, more: int) -> Array:
     if not more:
         return centres
     centres = polish(rows, gas_epoch(rows, split(rows, centres, more), 0.2), 5, 1e-3)
-    wins = np.bincount(cells_of(rows.x, centres), minlength=len(centres))
+    wins = np.bincount(assign(rows.x, centres), minlength=len(centres))
     return np.asarray(centres[wins > 0.01 * len(rows) / len(centres)])
 
 
@@ -38,7 +39,7 @@ def _grow(parts: list[Rows], ceiling: int) -> Iterator[Stage]:
     while size < (size := sum(map(len, stage))):
         yield stage
         advance("plastic gas", size, ceiling)
-        gains = [cells.bisect(p.x, p.weights, cells_of(p.x, c), c)[1] for p, c in zip(parts, stage, strict=True)]
+        gains = [centroids.bisect(p.x, p.weights, assign(p.x, c), c)[1] for p, c in zip(parts, stage, strict=True)]
         every, owners = np.concatenate(gains), np.repeat(np.arange(len(parts)), [len(g) for g in gains])
         more = max(0, min(ceiling - size, max(1, size // 4), np.count_nonzero(every)))
         shares = np.bincount(owners[np.argsort(-every, kind="stable")[:more]], minlength=len(parts))
@@ -73,7 +74,7 @@ def _by_error(train: Rows, held: Rows, classes: Array, usual: int) -> Stage:
     errors = []
     for stage in stages:
         owners = np.repeat(classes, [len(centres) for centres in stage])
-        errors.append(np.average(owners[cells_of(held.x, np.vstack(stage))] != held.labels, weights=held.weights))
+        errors.append(np.average(owners[assign(held.x, np.vstack(stage))] != held.labels, weights=held.weights))
     least = min(errors)
     return next(
         s for s, e in zip(stages, errors, strict=True) if e <= least + math.sqrt(least * (1 - least) / len(held))

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbptool.kernels import cells, pool, seeding
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import nearest
+from cbptool import arrays
+from cbptool.arrays import Array
+from cbptool.kernels.search import centroids, seeding
+from cbptool.kernels.search.nearest import nearest
+from cbptool.kernels.simd import pool
 
 Generator = np.random.Generator
 
@@ -36,8 +38,8 @@ class Rows:
         return float(np.einsum("i,i->", self.weights, squares) / self.weights.sum())
 
     def means(self, assigned: Array, centres: Array) -> Array:
-        """Lloyd's step: the mean of each cell. An empty one keeps its centre."""
-        return cells.means(cells.cell_sums(self.x, assigned, self.weights, len(centres)), centres)
+        """Lloyd's step: the mean of each cluster. An empty one keeps its centre."""
+        return centroids.means(centroids.cluster_sums(self.x, assigned, self.weights, len(centres)), centres)
 
 
 def _seed_rows(rows: Rows, units: int, rng: Generator) -> Array:
@@ -50,7 +52,7 @@ def _seed_rows(rows: Rows, units: int, rng: Generator) -> Array:
         np.bincount(regions, w, len(capitals)) for w in (None, rows.weights, rows.weights * squares)
     )
     shares, generators = share_out(units, np.sqrt(masses * errors) + 1e-30, sizes), rng.spawn(len(capitals))
-    members = cells.members(regions, len(capitals))
+    members = arrays.members(regions, len(capitals))
 
     def seed_region(region: int) -> Array:
         own = rows.take(members[region])

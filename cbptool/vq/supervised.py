@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cbptool.kernels import cells, learning
-from cbptool.kernels.layout import Array
-from cbptool.kernels.nearest import RIVAL, SAME, Prototypes, nearest, rank
+from cbptool.arrays import Array
+from cbptool.kernels.search import centroids, lvq
+from cbptool.kernels.search.nearest import RIVAL, SAME, Prototypes, nearest, rank
 from cbptool.progress import advance
 from cbptool.vq.codebook import Codebook
 from cbptool.vq.rows import Generator, Rows
@@ -33,7 +33,7 @@ def _kohonen(rows: Rows, start: Codebook, epochs: int | None, rng: Generator, pa
     for batch, ahead in _batches(rows, epochs, rng, "LVQ3" if pairs else "LVQ1"):
         shortlist = rank(batch.x, centres, min(3, len(centres)))[0]
         rates = np.minimum(rate * ahead * batch.weights, 0.3)
-        learning.kohonen(batch.x, batch.labels, rates, shortlist, centres, owners, pairs)
+        lvq.kohonen(batch.x, batch.labels, rates, shortlist, centres, owners, pairs)
     return replace(start, centres=centres)
 
 
@@ -57,7 +57,9 @@ def glvq_gradient(rows: Rows, centres: Array, owners: Array) -> Array:
     loss = 1 / (1 + np.exp(-_SLOPE * (near - far) / both))
     pulls = _SLOPE * loss * (1 - loss) * 4 / both**2 * rows.weights[:, None] / len(rows) * np.hstack([far, -near])
     sums = np.zeros((len(centres), centres.shape[1] + 1))
-    cells.accumulate(rows.x, np.repeat(np.arange(len(rows)), 2), np.hstack([right, wrong]).ravel(), pulls.ravel(), sums)
+    centroids.accumulate(
+        rows.x, np.repeat(np.arange(len(rows)), 2), np.hstack([right, wrong]).ravel(), pulls.ravel(), sums
+    )
     return np.asarray(sums[:, -1:] * centres - sums[:, :-1])
 
 

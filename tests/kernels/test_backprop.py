@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from cbptool.cbp.engine import Engine, Objective
 from cbptool.cbp.network import Network
 from cbptool.cbp.parameters import Rates
-from cbptool.kernels import backprop, pool
+from cbptool.kernels.simd import pool
+from cbptool.kernels.training import backprop
 
 FORMS = [
     (activation, form, metric)

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cbptool.kernels import bounds, cells, learning, pool, seeding
-from cbptool.kernels.layout import to_panels
-from cbptool.kernels.nearest import RIVAL, SAME, cells_of, nearest, rank
-from cbptool.kernels.product import gram, product
+from cbptool.kernels.search import bounds, centroids, lvq, seeding
+from cbptool.kernels.search.nearest import RIVAL, SAME, assign, nearest, rank
+from cbptool.kernels.simd import pool
+from cbptool.kernels.simd.layout import to_panels
+from cbptool.kernels.simd.product import gram, product
 from cbptool.vq import gas, lloyd, supervised
 from cbptool.vq.rows import Rows
 
@@ -38,7 +39,7 @@ def test_ranks_match_numpy(shape, top):
     units, squares = rank(x, centres, top)
     np.testing.assert_allclose(squares, np.sort(exact, 1)[:, :top], rtol=1e-5)
     np.testing.assert_allclose(squares, np.take_along_axis(exact, units, 1), rtol=1e-5)
-    assert (cells_of(x, centres) == units[:, 0]).all()
+    assert (assign(x, centres) == units[:, 0]).all()
 
 
 @pytest.mark.parametrize("columns", [20, 50])
@@ -46,7 +47,7 @@ def test_ranks_match_numpy(shape, top):
 def test_nearest_is_exact_where_the_expanded_distance_cancels(columns, offset):
     x, centres = (array + np.float32(offset) for array in points(500, columns, 40, 0))
     expected = naive.squared_distances(x, centres).argmin(1)
-    assert (nearest(x, centres)[0] == expected).all() and (cells_of(x, centres) == expected).all()
+    assert (nearest(x, centres)[0] == expected).all() and (assign(x, centres) == expected).all()
 
 
 def test_ties_go_to_the_lower_index():
@@ -108,7 +109,7 @@ def test_a_gas_epoch_matches_numpy_up_to_the_ranks_that_it_drops():
 
 def test_bisecting_finds_two_clusters_and_the_error_that_it_saves():
     x = points(200, 4, 1, 5)[0] + np.repeat([[0], [10]], 100, axis=0).astype("f4")
-    halves, gains = cells.bisect(x, np.ones(200), np.zeros(200, np.int32), x.mean(0)[None])
+    halves, gains = centroids.bisect(x, np.ones(200), np.zeros(200, np.int32), x.mean(0)[None])
     np.testing.assert_allclose(np.sort(halves[0], 0), [x[:100].mean(0), x[100:].mean(0)], atol=1e-4)
     assert gains[0] == pytest.approx(x.var(0).sum() * 200 - (x[:100].var(0) + x[100:].var(0)).sum() * 100, rel=1e-4)
 
@@ -118,7 +119,10 @@ def test_hartigan_moves_lower_the_error_and_keep_centres_at_their_means():
     centres = lloyd.lloyd(rows, rows.x[:50], 100)
     units, squares = rank(rows.x, centres, 3)
     own = units[:, 0].copy()
-    assert cells.exchange(rows.x, rows.weights, np.arange(300), units, own, centres, np.bincount(own, rows.weights)) > 0
+    assert (
+        centroids.exchange(rows.x, rows.weights, np.arange(300), units, own, centres, np.bincount(own, rows.weights))
+        > 0
+    )
     np.testing.assert_allclose(centres, rows.means(own, centres), atol=1e-5)
     assert rows.distortion(((rows.x - centres[own]) ** 2).sum(1)) < rows.distortion(squares[:, 0])
 
@@ -135,7 +139,7 @@ def test_kohonen_rules_match_numpy(pairs):
     x, centres = points(300, 5, 6, 8)
     labels, owners, rates = weighted(x).labels, np.arange(6, dtype=np.int32) % 3, np.full(300, 0.02)
     expected = naive.kohonen(x, labels, rates, centres, owners, pairs)
-    learning.kohonen(x, labels, rates, rank(x, centres, 6)[0], centres, owners, pairs)
+    lvq.kohonen(x, labels, rates, rank(x, centres, 6)[0], centres, owners, pairs)
     np.testing.assert_allclose(centres, expected, atol=1e-4)
 
 

@@ -2,8 +2,8 @@ import naive
 import numpy as np
 import pytest
 
-from cbptool.data.steps import Rank, Shift
-from cbptool.kernels import columns, strokes
+from cbptool.features.steps import Rank, Shift
+from cbptool.kernels.columns import columns, strokes
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (28, 28), (13, 35), (20, 16)])

@@ -7,8 +7,8 @@ from scipy.cluster import hierarchy
 
 from cbptool.fsm import dendrogram, rotation
 from cbptool.fsm.network import TRANSFERS, FsmNetwork
-from cbptool.kernels import nodes
-from cbptool.kernels.linkage import linkage
+from cbptool.kernels.nodes import nodes
+from cbptool.kernels.search.linkage import linkage
 
 
 def network_of(columns, size, transfer, turning, rng):

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import cbptool
-from cbptool.kernels import backprop, forward, nearest
+from cbptool.kernels.search import nearest
+from cbptool.kernels.training import backprop, forward
 
 
 def tile_loops(listing):

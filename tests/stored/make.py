@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 import cbptool
-from cbptool import artifact
+from cbptool.model import artifact
 
 PENGUINS, DIGITS = "sample_data/penguins.csv", "sample_data/digits.npz"
 

@@ -17,7 +17,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Measure a model on labelled rows. The figures are printed even if a gate refuses them."""
-    from cbptool.stages.evaluate import check_gates
+    from cbptool.stages.using.evaluate import check_gates
 
     streams.check_output(output, data, reading.labels, model)
     result = api.evaluate(api.DataFile(data, reading), streams.read_model(model, data), threads=options.threads)

@@ -7,7 +7,7 @@ EXAMPLE = "cbptool info -m model.h5"
 @command
 def run(model: ModelFile = None, output: Output = None, as_json: Json = False) -> None:
     """Describe a model: its classes, each column's role and relevance, and the stages that made it."""
-    from cbptool import stored
+    from cbptool.model import stored
 
     streams.check_output(output, model)
     streams.write_result(stored.summary(*stored.read(streams.model_source(model))), "description", output, as_json)

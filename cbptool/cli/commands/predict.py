@@ -1,7 +1,7 @@
 from cbptool import api
 from cbptool.cli import streams
 from cbptool.cli.adapter import Data, Json, ModelFile, Output, command
-from cbptool.kernels import pool
+from cbptool.kernels.simd import pool
 from cbptool.options.reading import ReadOptions
 from cbptool.options.using import PredictOptions
 
@@ -19,7 +19,7 @@ def run(
 ) -> None:
     """Classify rows, and print CSV or JSON Lines. Rows from a pipe are answered as they come."""
     from cbptool.cli.rows import write_rows
-    from cbptool.stages.predict import predict
+    from cbptool.stages.using.predict import predict
 
     streams.check_output(output, data, reading.labels, model)
     loaded = streams.read_model(model, data)

@@ -7,7 +7,7 @@ EXAMPLE = "cbptool init-fsm train.csv --rotation none | cbptool rules"
 @command
 def run(model: ModelFile = None, output: Output = None, as_json: Json = False) -> None:
     """Print the if-then rules of an unrotated FSM network, in the data's own columns and units."""
-    from cbptool import stored
+    from cbptool.model import stored
     from cbptool.present.rules import rules_of
 
     streams.check_output(output, model)

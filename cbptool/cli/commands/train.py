@@ -4,7 +4,7 @@ from cbptool import api
 from cbptool.cli import streams
 from cbptool.cli.adapter import Data, ModelFile, Output, command
 from cbptool.errors import UsageError
-from cbptool.kernels import pool
+from cbptool.kernels.simd import pool
 from cbptool.options.reading import ReadOptions
 from cbptool.options.stages import TrainOptions
 

@@ -1,1 +1,0 @@
-"""From a file to features: readers, column roles and preprocessing."""

@@ -1,0 +1,107 @@
+"""The stored way from a table's cells to a classifier's features."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar, cast
+
+import numpy as np
+
+from cbptool.arrays import Array
+from cbptool.features.steps import Project, Scaling, Shift, Step, Strokes
+from cbptool.kernels.simd import pool
+from cbptool.system import limits
+from cbptool.tables.schema import Schema
+
+R = TypeVar("R")
+
+_BLOCK_CELLS = 1 << 17  # A block and what is made of it stay in one core's cache.
+
+
+@dataclass(frozen=True)
+class Flow:
+    """Rows that pass through steps a block at a time, so that no copy in between is ever whole."""
+
+    block: Callable[[slice], Array]
+    rows: int
+    width: int
+    steps: Sequence[Step] = ()
+
+    def then(self, *steps: Step) -> "Flow":
+        return replace(self, steps=(*self.steps, *steps))
+
+    def through(self, block: Array) -> Array:
+        for step in self.steps:
+            block = step.apply(block)
+        return block
+
+    def map(self, function: Callable[[slice, Array], R]) -> list[R]:
+        """`function` of each block and its place. The blocks do not depend on the threads."""
+        size = max(96, min(_BLOCK_CELLS // self.width, 16_384) // 96 * 96)
+        slices = [slice(first, min(first + size, self.rows)) for first in range(0, max(1, self.rows), size)]
+        return pool.each(lambda rows: function(rows, self.through(self.block(rows))), slices)
+
+    def whole(self) -> Array:
+        width = self.through(self.block(slice(0, 0))).shape[1]
+        limits.check_memory("holding the features", 6 * self.rows * width, "use fewer rows, or --ignore or --pca")
+        out = np.empty((self.rows, width), np.float32)
+        self.map(out.__setitem__)
+        return out
+
+    def sample(self, rows: int) -> tuple[Array, Array]:
+        """About so many rows from all over, and their numbers."""
+        # A golden-ratio sequence follows no period that the file may have.
+        picks = np.unique((np.arange(rows) * 0.6180339887498949 % 1 * self.rows).astype(np.intp))
+        picks = np.arange(self.rows) if self.rows <= rows else picks
+        parts = replace(self, steps=()).map(
+            lambda s, block: block[picks[np.searchsorted(picks, s.start) : np.searchsorted(picks, s.stop)] - s.start]
+        )
+        return self.through(np.concatenate(parts)), picks
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessing:
+    schema: Schema
+    steps: Sequence[Step]
+    unit: float = 1.0
+    """The size of a feature's 1 in the data: a power of two, where float32 could not hold its squares."""
+
+    @property
+    def invertible(self) -> bool:
+        return not any(isinstance(step, Strokes) for step in self.steps)
+
+    def undo(self, features: Array) -> Array:
+        """Features back to encoded columns in the data's own units; least squares after a projection."""
+        for step in reversed(self.steps):
+            features = cast(Scaling, step).undo(features)
+        return features
+
+    def records(self, features: Array) -> list[dict[str, float | str]]:
+        """Features as values of the data's own columns; a categorical one shows its strongest category."""
+        encoded, owners, columns = self.undo(features), np.array(self.schema.owners), {}
+        for place, column in enumerate(self.schema.inputs):
+            own = encoded[:, owners == place]
+            columns[column.name] = [column.levels[i] for i in own.argmax(1)] if column.levels else own[:, 0].tolist()
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def column_shares(self, gaps: Array) -> dict[str, float] | None:
+        """Each input column's share in the squared length of these differences of features."""
+        shift, last = self.steps[0], self.steps[-1]
+        if not isinstance(shift, Shift):
+            return None
+        if isinstance(last, Project):
+            gaps = last.undo(gaps[:1024]) * np.linalg.norm(last.matrix, axis=1)
+        squares = np.bincount(
+            np.array(self.schema.owners)[shift.kept], np.einsum("ij,ij->j", gaps, gaps), len(self.schema.inputs)
+        )
+        return dict(
+            zip((column.name for column in self.schema.inputs), (squares / (squares.sum() or 1)).tolist(), strict=True)
+        )
+
+    def with_map(self, mapping: Array) -> "Preprocessing":
+        """Fold in a learned metric: a scale for each feature, or a matrix L that acts on columns."""
+        *earlier, last = self.steps
+        if mapping.ndim == 1:
+            return replace(self, steps=(*earlier, cast(Scaling, last).rescaled(mapping)))
+        if isinstance(last, Project):
+            return replace(self, steps=(*earlier, Project(last.matrix @ mapping.T)))
+        return replace(self, steps=(*self.steps, Project(mapping.T)))

@@ -1,0 +1,1 @@
+"""Preprocessing: statistics and scaling of columns, and stroke features of images."""

@@ -1,0 +1,1 @@
+"""Nearest prototypes, and the quantizers and dendrograms that rest on them."""

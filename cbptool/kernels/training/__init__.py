@@ -1,0 +1,1 @@
+"""The CBP network: its forward pass, its losses and backpropagation."""

@@ -1,0 +1,1 @@
+"""A model, and the file that holds it."""

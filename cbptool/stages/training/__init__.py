@@ -1,0 +1,1 @@
+"""The train stage: a start, the loop that suits it, and what drives any loop."""

@@ -1,0 +1,1 @@
+"""The stages that put a model to work on new rows."""

@@ -1,0 +1,104 @@
+"""Finding a table's labels, weights and ids, and turning labels into class numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cbptool.arrays import Array
+from cbptool.errors import DataError, UsageError, listing, quote
+from cbptool.features.encoding import check_numbers
+from cbptool.options.reading import ReadOptions
+from cbptool.progress import warn
+from cbptool.system import limits
+from cbptool.tables import cells
+from cbptool.tables.schema import LABEL_NAMES, Finder, Schema
+from cbptool.tables.table import Table, Text
+
+EMPTY = -1
+
+
+def place_of(role: str, table: Table, schema: Schema, options: ReadOptions) -> int | None:
+    """The label, id or weight column: the one that an option names, else the model's."""
+    given, stored = getattr(options, role), schema.name_of(role)
+    if given is not None:
+        return Finder(table.names).require(given, f"--{role}", table.source)
+    return None if stored is None else schema.locate(table).get(stored)
+
+
+def find(table: Table, schema: Schema, options: ReadOptions) -> Text | None:
+    if options.no_label:
+        return None
+    if table.labels is not None and options.label is None:
+        return table.labels
+    place = place_of("label", table, schema, options)
+    if place is None and not table.matrix and not (table.named and schema.named and schema.name_of("label")):
+        spare = sorted(set(range(len(table.names))) - set(schema.locate(table).values()))
+        named = [p for p in spare if table.names[p].lower() in LABEL_NAMES]
+        place = named[0] if len(named) == 1 else spare[0] if len(spare) == 1 else None
+    return None if place is None else table.text(place)
+
+
+def require(table: Table, schema: Schema, options: ReadOptions) -> Text:
+    text = find(table, schema, options)
+    if text is None:
+        stored = schema.name_of("label")
+        lacks = (
+            f"lacks the label column {quote(stored)}"
+            if stored and not options.no_label
+            else "has no labels, which this needs"
+        )
+        raise DataError(f"{table.source} {lacks}; pass --label COL or --labels FILE")
+    return text
+
+
+def wanted_classes(options: ReadOptions, known: Sequence[str] = ()) -> list[str]:
+    """The names in --classes. One with a comma counts whole if there is such a class."""
+    return [cells.tidy(part) for name in options.classes for part in ([name] if name in known else name.split(","))]
+
+
+def chosen(text: Text, options: ReadOptions) -> Array:
+    """Which rows --classes keeps."""
+    wanted = wanted_classes(options, text.levels)
+    places = set(cells.match(wanted, text.levels)) - {-1}
+    keys = {cells.same(text.levels[place]) for place in places}
+    return text.mapped([not wanted or cells.same(level) in keys for level in text.levels], bool)
+
+
+def check_wanted(options: ReadOptions, present: Sequence[str], source: str) -> None:
+    wanted = wanted_classes(options, present)
+    absent = [name for name, place in zip(wanted, cells.match(wanted, present), strict=True) if place < 0]
+    if absent:
+        raise UsageError(f"--classes: {source} has no class {listing(absent)}; it has {listing(present, 10)}")
+
+
+def classes_of(text: Text, source: str) -> list[str]:
+    present = text.counts().keys() - {""}
+    limits.check_count(source, len(present), limits.CLASSES, "classes", "check that --label names the class column")
+    classes = cells.distinct(present)
+    if alike := cells.alike(classes):
+        warn(f"The labels {listing(alike, 8)} differ only in case; they are kept as separate classes.")
+    return classes
+
+
+def numbered(text: Text, classes: Sequence[str]) -> tuple[Array, list[str]]:
+    """Each row's class or EMPTY. Labels that are no class are numbered on, and returned too."""
+    places = dict(zip(text.levels, cells.match(text.levels, classes), strict=True))
+    unknown = cells.distinct(level for level in text.counts() if level and places[level] < 0)
+    extra = {cells.same(name): len(classes) + place for place, name in enumerate(unknown)}
+    codes = [places[level] if places[level] >= 0 else extra.get(cells.same(level), EMPTY) for level in text.levels]
+    return text.mapped(codes, np.int32), unknown
+
+
+def weights_of(table: Table, schema: Schema, options: ReadOptions) -> Array | None:
+    place = place_of("weight", table, schema, options) if table.weights is None else None
+    if place is not None:
+        check_numbers(table, place, set(cells.GAPS))
+    elif table.weights is None and schema.name_of("weight"):
+        warn(f"{table.source} lacks the weight column {quote(schema.name_of('weight'))}; all rows count the same.")
+    weights = table.weights if place is None else table.numbers[:, place].astype(np.float64)
+    if weights is not None:
+        for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+            raise DataError(f"{table.place(row, place)}: a weight must be a number of at least 0, not {weights[row]}")
+        if not weights.any():
+            raise DataError(f"{table.source}: every weight is zero; some must be positive")
+    return weights

@@ -1,0 +1,131 @@
+"""Bytes and text from a local file or a pipe, decompressed."""
+
+import codecs
+import gzip
+import io
+import os
+import select
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+from cbptool.errors import DataError, first_line
+from cbptool.system import limits
+from cbptool.system.files import PathLike
+
+BLOCK = 4 << 20
+_PATIENCE = 0.02  # Seconds of silence after which a live stream's rows so far are answered.
+
+
+@dataclass
+class Source:
+    name: str
+    stream: io.BufferedReader
+    seekable: bool  # A plain file, which a library may jump about in.
+    live: bool  # A pipe whose reader wants rows as they come.
+
+    def start(self) -> bytes:
+        """The first bytes, which stay unread."""
+        return self.stream.peek(16)[:16]
+
+    def read(self, size: int) -> bytearray:
+        """Up to `size` bytes. Memory follows what arrives, not what a header claims."""
+        content = bytearray()
+        while len(content) < size and (block := self.stream.read(min(BLOCK, size - len(content)))):
+            content += block
+        return content
+
+    def whole(self) -> Any:
+        """A file object that can seek."""
+        if self.seekable:
+            return self.stream
+        content = self.read(limits.data_bytes() + 1)
+        self.check_size(len(content))
+        return io.BytesIO(content)
+
+    def check_size(self, size: int) -> None:
+        limits.check_count(self.name, size, limits.data_bytes(), "bytes of data", "use a part of it")
+
+    def _block(self) -> bytes:
+        if not self.live:
+            return self.stream.read(BLOCK)
+        parts = [self.stream.read1(BLOCK)]
+        size = len(parts[0])
+        while parts[-1] and size < BLOCK and select.select([self.stream], [], [], _PATIENCE)[0]:
+            parts.append(self.stream.read1(BLOCK))
+            size += max(len(parts[-1]), BLOCK // 200)  # A steady trickle must not hold rows back.
+        return b"".join(parts)
+
+    def texts(self, encoding: str) -> Iterator[str]:
+        """Blocks of whole lines, with any line end as \\n. Only the last may lack one."""
+        name = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(name)(), translate=True)
+        rest, line = "", 1
+        while True:
+            block = self._block()
+            text = rest + self._decode(decoder, block, encoding, line)
+            cut = text.rfind("\n") + 1 if block else len(text)
+            whole, rest = text[:cut], text[cut:]
+            limits.check_count(f"{self.name}, line {line}", len(rest), limits.LINE_BYTES, "characters in a line")
+            if whole:
+                yield whole
+                line += whole.count("\n")
+            if not block:
+                return
+
+    def _decode(self, decoder: io.IncrementalNewlineDecoder, block: bytes, encoding: str, line: int) -> str:
+        remedy = "pass its --encoding, such as cp1252 or utf-16, or its --format"
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeError as error:
+            line += block[: getattr(error, "start", 0)].count(b"\n")
+            raise DataError(f"{self.name}, line {line}: this is not {encoding} text; {remedy}") from None
+        if "\0" in text:
+            line += text[: text.index("\0")].count("\n")
+            raise DataError(f"{self.name}, line {line}: a zero byte is not {encoding} text; {remedy}")
+        return text
+
+    def lines(self, encoding: str) -> Iterator[str]:
+        size = 0
+        for text in self.texts(encoding):
+            size += len(text)
+            self.check_size(size)
+            yield from text.removesuffix("\n").split("\n")
+
+
+@contextmanager
+def opened(path: PathLike, live: bool = False) -> Iterator[Source]:
+    """A name is always a local file, never a pattern or an address; "-" is standard input."""
+    name = "standard input" if path == "-" else os.fspath(path)
+    with ExitStack() as stack:
+        try:
+            if path == "-" and sys.stdin is None:
+                raise DataError("standard input is closed; name a data file")
+            stream = cast(io.BufferedReader, sys.stdin.buffer) if path == "-" else stack.enter_context(open(path, "rb"))
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+            raise DataError(f"{name}: {error.strerror}; name a data file") from None
+        regular = stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+        source = Source(name, stream, regular, live and not regular)
+        if source.start().startswith(b"\x1f\x8b"):
+            unzipped = cast(io.BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=stream)))
+            source = Source(name, unzipped, False, False)
+        try:
+            yield source
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise DataError(f"{name} is damaged or cut short: {first_line(error)}") from None
+
+
+@contextmanager
+def parsing(source: Source, what: str) -> Iterator[None]:
+    """Whatever a library raises on a damaged file is bad data: their exceptions are not listed."""
+    try:
+        yield
+    except BaseException as error:
+        # Libraries in Rust raise a panic that is no Exception.
+        if isinstance(error, DataError) or not (isinstance(error, Exception) or "Panic" in type(error).__name__):
+            raise
+        raise DataError(f"{source.name} is not a readable {what} file: {first_line(error)}") from None
