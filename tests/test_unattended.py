@@ -61,6 +61,12 @@ def test_a_full_disk_leaves_the_previous_model(iris_model):
     assert "No space" in refused("quantize", IRIS, "-o /dev/full", status=1)
 
 
+@pytest.mark.parametrize("line", ["--help", "train --help", "--version"])
+def test_help_to_a_full_disk_is_one_line(line):
+    [complaint] = shell(f"cbptool {line} > /dev/full", status=1).err.splitlines()
+    assert "No space" in complaint
+
+
 def test_a_hopeless_output_is_refused_before_the_data_is_read(iris_model):
     Path("data.csv").write_text("never read")
     os.symlink("data.csv", "link.h5")
@@ -210,7 +216,19 @@ def test_the_cache_survives_a_crowd_damage_and_edits_and_is_never_shared():
     assert compiled()
 
 
-def test_one_budget_covers_kernels_blas_and_polars():
+def test_a_run_with_numbas_optimiser_off_leaves_no_slow_kernels_for_others():
+    probe = "import numpy; from cbptool.kernels.simd.product import gram; gram(numpy.ones((2, 2)))"
+
+    def entries(**settings):
+        subprocess.run([sys.executable, "-c", probe], env=os.environ | {"CBPTOOL_CACHE": "c"} | settings, check=True)
+        return len(os.listdir("c"))
+
+    assert [entries(NUMBA_OPT="0"), entries(), entries(NUMBA_NUM_THREADS="1")] == [1, 2, 2]
+    assert "NUMBA_DISABLE_JIT" in refused("quantize", IRIS, status=1, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+
+
+@pytest.mark.parametrize(("option", "environment"), [("--threads=1", {}), ("-q", {"OMP_NUM_THREADS": "1"})])
+def test_one_budget_covers_kernels_blas_and_polars(option, environment):
     write("data.csv", table(*blobs(rows=30_000)))
     probe = (
         "import os, sys, threading, threadpoolctl; from cbptool.cli.main import main; leave = os._exit\n"
@@ -220,13 +238,8 @@ def test_one_budget_covers_kernels_blas_and_polars():
         " flush=True); leave(0)\n"
         "os._exit = report; main()"
     )
-    line = [
-        sys.executable,
-        "-c",
-        probe,
-        *["train", "data.csv", "--init", "vq", "--epochs", "1", "--threads", "1", "-o", "m.h5"],
-    ]
-    assert subprocess.check_output(line, env=os.environ | {"OPENBLAS_NUM_THREADS": "4"}).split() == [
+    line = [sys.executable, "-c", probe, *["train", "data.csv", "--init", "vq", "--epochs", "1", option, "-o", "m.h5"]]
+    assert subprocess.check_output(line, env=os.environ | {"OPENBLAS_NUM_THREADS": "4"} | environment).split() == [
         b"0",
         b"1",
         b"1",
@@ -234,11 +247,66 @@ def test_one_budget_covers_kernels_blas_and_polars():
     ]
 
 
-@pytest.mark.parametrize(("quota", "cores"), [("150000 100000", 2), ("50000 100000", 1), ("max 100000", 64)])
-def test_a_containers_quota_limits_the_threads(quota, cores, monkeypatch):
-    Path("cpu.max").write_text(quota)
-    monkeypatch.setattr(limits, "_CGROUP", Path())
+GIB = 2**30
+MACHINES = {
+    "no limit": ("0::/a", {"a/cpu.max": "max 100000", "a/memory.max": "max"}, 64, None),
+    "container": ("0::/", {"cpu.max": "150000 100000", "memory.max": GIB}, 2, GIB),
+    "container with its host's path": (
+        "3:cpu,cpuacct:/docker/7f\n2:memory:/docker/7f",
+        {"cpu/cpu.cfs_quota_us": 50000, "cpu/cpu.cfs_period_us": 100000, "memory/memory.limit_in_bytes": GIB},
+        1,
+        GIB,
+    ),
+    "systemd": (
+        "0::/jobs.slice/a:b.service",
+        {
+            "jobs.slice/cpu.max": "300000 100000",
+            "jobs.slice/memory.max": GIB,
+            "jobs.slice/a:b.service/cpu.max": "800000 100000",
+            "jobs.slice/a:b.service/memory.max": GIB // 2,
+            "other.slice/cpu.max": "100000 100000",
+        },
+        3,
+        GIB // 2,
+    ),
+    "slurm": (
+        "5:cpuset:/other\n4:memory:/slurm/job_1/step_0\n3:cpu,cpuacct:/slurm/job_1\n0::/",
+        {
+            "memory/slurm/job_1/memory.limit_in_bytes": GIB,
+            "memory/slurm/job_1/step_0/memory.limit_in_bytes": 2**63 - 4096,
+            "cpu/cpu.cfs_quota_us": -1,
+            "cpu/cpu.cfs_period_us": 100000,
+            "cpu/slurm/job_1/cpu.cfs_quota_us": 400000,
+            "cpu/slurm/job_1/cpu.cfs_period_us": 100000,
+        },
+        4,
+        GIB,
+    ),
+}
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """64 cores, with the control groups that the test writes into its folder."""
+    monkeypatch.setattr(limits, "_CGROUPS", Path())
+    monkeypatch.setattr(limits, "_MEMBERSHIP", Path("membership"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+@pytest.mark.parametrize("name", MACHINES)
+def test_the_least_limit_of_nested_control_groups_holds(name, machine):
+    membership, controls, cores, memory = MACHINES[name]
+    physical = limits.memory.__wrapped__()
+    for path, text in {"membership": membership, **controls}.items():
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(f"{text}\n")
+    assert (limits.cores(), limits.memory.__wrapped__()) == (cores, memory or physical)
+
+
+@pytest.mark.parametrize(("share", "cores"), [("1", 1), ("4,2", 4), ("100", 64), ("0", 64), ("", 64), ("auto", 64)])
+def test_a_share_of_a_pool_limits_the_threads(share, cores, machine, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", share)
     assert limits.cores() == cores
 
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from cbptool import __version__
+from cbptool.errors import CbptoolError
 
 COMMANDS = {
     "Make a model": {
@@ -100,6 +101,10 @@ def _set_threads(words: list[str]) -> None:
     ]
     if given and given[-1].isdecimal() and 0 < int(given[-1]) <= 256:
         os.environ["POLARS_MAX_THREADS"] = given[-1]
+    elif "OMP_NUM_THREADS" in os.environ:  # Polars knows of quotas, but not of this.
+        from cbptool.system import limits
+
+        os.environ.setdefault("POLARS_MAX_THREADS", str(limits.cores()))
     # BLAS does little here, its threads spin against ours, and their number would change its rounding.
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
 
@@ -112,7 +117,13 @@ def run(words: list[str]) -> int:
         status = build(wanted)(
             words or (None if completing else ["--help"]), prog_name="cbptool", standalone_mode=False
         )
+        if sys.stdout is not None:
+            sys.stdout.flush()
         return int(status or 0) if words else 2
+    except (CbptoolError, OSError) as error:  # Outside a command: in its imports, or in printing the help.
+        from cbptool.cli.terminal import failure_status
+
+        return failure_status(error)
     except typer.TyperException as error:
         from cbptool.cli.terminal import complain
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from cbptool import progress
+from cbptool.errors import CbptoolError
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _BAR_AFTER = 0.5  # Seconds. Shorter work shows no progress, and so never imports rich.
@@ -29,6 +30,17 @@ def _say(line: str) -> None:
 
 def complain(message: str) -> None:
     _say(f"cbptool: error: {message}")
+
+
+def failure_status(error: Exception) -> int:
+    """Report an expected failure in one line, and give the exit status for it."""
+    if isinstance(error, BrokenPipeError):
+        return 141
+    if isinstance(error, OSError):
+        complain(f"{error.filename or 'input or output failed'}: {error.strerror or error}")
+    else:
+        complain("out of memory; use fewer rows, columns or units" if isinstance(error, MemoryError) else str(error))
+    return error.status if isinstance(error, CbptoolError) else 1
 
 
 def is_terminal(stream: Any) -> bool:

@@ -13,6 +13,7 @@ import pytest
 import cbptool
 from cbptool.kernels.search import nearest
 from cbptool.kernels.training import backprop, forward
+from cbptool.system import cache
 
 
 def tile_loops(listing):
@@ -32,8 +33,8 @@ def tile_loops(listing):
 def test_no_tile_keeps_a_vector_on_the_stack(kernel):
     x = np.random.default_rng(0).normal(size=(40, 3))
     cbptool.train(cbptool.Dataset.from_arrays(x, x[:, 0] > 0), init="vq", epochs=1)
-    content = kernel._cache._path(kernel.signatures[0], kernel.targetctx).read_bytes()
-    Path("kernel.o").write_bytes(pickle.loads(content[32:])[0][2][0])
+    content = cache.load(kernel._cache.entry(kernel.signatures[0], kernel.targetctx))
+    Path("kernel.o").write_bytes(pickle.loads(content)[0][2][0])
     dump = ["objdump", "--disassemble", "--no-show-raw-insn", "kernel.o"]
     functions = subprocess.run(dump, capture_output=True, text=True, check=True).stdout
     loops = [

@@ -1,62 +1,47 @@
-"""How kernels are compiled, and the cache that keeps them between runs."""
+"""How kernels are compiled, and what identifies one in the cache."""
 
+import functools
 import hashlib
-import os
 import pickle
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite
 import numba
 from llvmlite import binding
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from cbptool.progress import note
-from cbptool.system import files
+from cbptool.errors import CbptoolError
+from cbptool.kernels.simd.pipeline import Pipeline
+from cbptool.system import cache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # No fast-math: vectors are explicit, and the order of every sum is part of the result.
 # No reference counts either: threads would fight over them each time an array is passed on.
-_FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_DIGEST = hashlib.sha256().digest_size
+_FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "pipeline_class": Pipeline}
+
+_CODE_SETTINGS = (
+    *("OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "ENABLE_AVX", "DISABLE_INTEL_SVML", "BOUNDSCHECK"),
+    *("DEBUGINFO_DEFAULT", "DEBUG_JIT", "EXTEND_VARIABLE_LIFETIMES", "ENABLE_PROFILING", "JIT_COVERAGE"),
+)
+"""Numba's settings that change the code. A run with other values has entries of its own in the cache."""
+
+if numba.config.DISABLE_JIT:
+    raise CbptoolError("the kernels cannot run without Numba's compiler; unset NUMBA_DISABLE_JIT")
 
 
-def _places() -> list[Path]:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    temporary = os.environ.get("TMPDIR") or "/tmp"
-    chosen = os.environ.get("CBPTOOL_CACHE")
-    usual = [Path(home, "cbptool"), Path(temporary, f"cbptool-{os.getuid()}")]
-    return [Path(chosen).absolute()] if chosen else [path for path in usual if path.is_absolute()]
-
-
-@cache
-def _folder() -> Path | None:
-    """The first place that only this user can write to: the cache holds code that is run."""
-    for path in _places():
-        with suppress(OSError):
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            states = (path.lstat(), path.stat())
-            if all(s.st_uid == os.getuid() for s in states) and not states[1].st_mode & 0o022:
-                return path
-    return None
-
-
-@cache
+@functools.cache
 def _source_digest(package: Path) -> str:
     """Kernels inline helpers from their own package and from this one, so an edit to either outdates them."""
     sources = sorted([*Path(__file__).parent.glob("*.py"), *package.glob("*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-
-
-@cache
-def _announce() -> None:
-    note("Compiling kernels for this machine; later runs reuse them.")
 
 
 def _for_calling(result: Any) -> tuple[Any, ...]:
@@ -71,7 +56,7 @@ def _for_calling(result: Any) -> tuple[Any, ...]:
 
 
 class _Cache(NullCache):  # type: ignore[misc]
-    """One checksummed file for each kernel and signature.
+    """One entry for each kernel and signature.
 
     Numba's own cache shares an index between processes without a lock, trusts damaged files,
     and tracks only the file that the kernel is in.
@@ -79,35 +64,38 @@ class _Cache(NullCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
-        self._package = Path(function.__code__.co_filename).parent
+        # Now, not on first use: an upgrade under a running job must not file old code under the new name.
+        self._source = _source_digest(Path(function.__code__.co_filename).parent)
+        self.turn = ExitStack()  # From a miss until the kernel is compiled and saved.
 
-    def _path(self, signature: Any, context: Any) -> Path | None:
-        machine = (context.codegen().magic_tuple(), numba.__version__, sys.version)
-        key = repr((_source_digest(self._package), machine, str(signature), numba.config.BOUNDSCHECK))
-        folder = _folder()
-        return folder and folder / f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+    def entry(self, signature: Any, context: Any) -> str:
+        machine = (context.codegen().magic_tuple(), numba.__version__, llvmlite.__version__, sys.version)
+        settings = [getattr(numba.config, name) for name in _CODE_SETTINGS]
+        key = repr((self._source, machine, str(signature), settings))
+        return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        path = self._path(signature, context)
-        with suppress(OSError):
-            content = path.read_bytes() if path else b""
-            if hashlib.sha256(content[_DIGEST:]).digest() == content[:_DIGEST]:
-                return compiler.CompileResult._rebuild(context, *pickle.loads(content[_DIGEST:]))
-        _announce()
-        return None
+        name = self.entry(signature, context)
+        content = cache.load(name)
+        if content is None:
+            self.turn.enter_context(cache.making(name))
+            content = cache.load(name)
+        return content and compiler.CompileResult._rebuild(context, *pickle.loads(content))
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        path = self._path(signature, result.target_context)
-        if path:
-            content = serialize.dumps(_for_calling(result))
-            with suppress(OSError):
-                files.write(path, hashlib.sha256(content).digest() + content)
+        cache.save(self.entry(signature, result.target_context), serialize.dumps(_for_calling(result)))
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It runs without the GIL."""
     compiled = numba.njit(nogil=True, **_FLAGS)(function)
-    compiled._cache = _Cache(function)
+    compiled._cache, load_or_compile = _Cache(function), compiled.compile
+
+    def in_turn(signature: Any) -> Any:
+        with global_compiler_lock, compiled._cache.turn:
+            return load_or_compile(signature)
+
+    compiled.compile = in_turn
     return cast(F, compiled)
 
 
