@@ -37,6 +37,7 @@ COMMANDS = {
         "compare": "Test whether two models differ.",
         "sweep": "Run a grid of trainings from a plan.",
     },
+    "Set up": {"compile": "Fill the kernel cache ahead of time."},
 }
 
 

@@ -16,6 +16,9 @@ _DIGEST = hashlib.sha256().digest_size
 _PATIENCE = 60.0
 """Seconds to wait for another process that is compiling the same kernel. It may have been suspended."""
 
+failures: list[OSError] = []
+"""Why entries could not be saved. A job goes on without them."""
+
 _listeners: list[Callable[[], None]] = []
 
 
@@ -54,8 +57,15 @@ def load(name: str) -> bytes | None:
 
 def save(name: str, content: bytes) -> None:
     if place := folder():
-        with suppress(OSError):
+        try:
             files.write(place / name, hashlib.sha256(content).digest() + content)
+        except OSError as error:
+            failures.append(error)
+
+
+def entries() -> set[tuple[str, int]]:
+    """Each entry's name, and when it was written."""
+    return {(path.name, path.stat().st_mtime_ns) for path in place.glob("[!.]*")} if (place := folder()) else set()
 
 
 @cache

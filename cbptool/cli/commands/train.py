@@ -3,6 +3,7 @@ import os
 from cbptool import api
 from cbptool.cli import streams
 from cbptool.cli.adapter import Data, ModelFile, Output, command
+from cbptool.compiling.workers import ahead_of
 from cbptool.errors import UsageError
 from cbptool.kernels.simd import pool
 from cbptool.options.reading import ReadOptions
@@ -25,5 +26,9 @@ def run(
     if options.init and model:
         raise UsageError("--init starts afresh, so it takes no -m; pass one of them")
     start = None if options.init else streams.read_model(model, data, ", or start afresh with --init vq")
-    with pool.budget(options.threads), api.training(api.DataFile(data, reading), start, options) as trained:
+    with (
+        pool.budget(options.threads),
+        ahead_of(options.init),
+        api.training(api.DataFile(data, reading), start, options) as trained,
+    ):
         streams.write_model(trained, output)

@@ -1,0 +1,1 @@
+"""Filling the kernel cache on all cores, by running small jobs in other processes."""
