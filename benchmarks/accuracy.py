@@ -4,7 +4,7 @@ import csv
 import warnings
 
 import numpy as np
-from common import accuracy, arguments, duration, labels_of, pair, publish, timed
+from common import accuracy, arguments, duration, inputs_of, labels_of, pair, publish, timed
 from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
@@ -83,7 +83,7 @@ def cells(name, figures):
 
 
 def with_noise(data, rng):
-    x = data.table.numbers[:, :-1]
+    x = inputs_of(data)
     return cbptool.Dataset.from_arrays(np.hstack([x, rng.normal(x.mean(), x.std(), (len(x), 100))]), labels_of(data))
 
 

@@ -64,6 +64,11 @@ def images(folder):
     return tuple(cbptool.read_data(pixels, labels=names) for pixels, names in pairs)
 
 
+def inputs_of(data):
+    """All columns but the last, as a matrix."""
+    return data.table.block(slice(None), np.arange(len(data.table.names) - 1))
+
+
 def labels_of(data):
     return np.array(labels.require(data.table, data.schema(), data.options).cells())
 

@@ -1,7 +1,7 @@
 """Paper B's two skewed clusters: two rectangular nodes by the tree, by a dendrogram, and rotated."""
 
 import numpy as np
-from common import ROOT, arguments, figure, labels_of, publish, save
+from common import ROOT, arguments, figure, inputs_of, labels_of, publish, save
 
 import cbptool
 
@@ -23,7 +23,7 @@ def main():
         rows.append((name, paper, f"{model.report['accuracy']:.1%}"))
         units = model.classifier.describe()
         for node, label in enumerate(model.classes):
-            axes.plot(*data.table.numbers[labels_of(data) == label, :2].T, ".", color=f"C{node}", markersize=3)
+            axes.plot(*inputs_of(data)[labels_of(data) == label].T, ".", color=f"C{node}", markersize=3)
             box = corners * units.widths[node] @ (np.eye(2) if units.axes is None else units.axes[node])
             axes.plot(*model.preprocessing.undo(units.centres[node] + box).T, color=f"C{node}", linewidth=1)
         axes.set(title=name, aspect="equal")

@@ -4,17 +4,18 @@ import warnings
 from functools import partial
 
 import numpy as np
-from common import codebook, digit_features, fastest, pair
+from common import codebook, digit_features, fastest, inputs_of, pair
 from sklearn.cluster import KMeans
 from sklearn.neural_network import MLPClassifier
 
 import cbptool
-from cbptool.cbp.engine import Engine, Objective
+from cbptool.cbp.engine import Engine
 from cbptool.cbp.network import Network
 from cbptool.cbp.parameters import Rates
 from cbptool.kernels.search.linkage import linkage
 from cbptool.kernels.search.nearest import Prototypes, nearest
 from cbptool.kernels.training import backprop
+from cbptool.learning.rows import Rows
 
 
 def clustered(rows, columns, classes=10):
@@ -109,7 +110,7 @@ def epochs(folder):
             rng.normal(0, 0.1, (k, classes)),
             np.zeros(classes),
         )
-        engine = Engine(network, Objective(x, y, np.ones(len(x))), "none", 256, rounded=True)
+        engine = Engine(network, Rows(x, y, np.ones(len(x))), "none", 256, rounded=True)
         engine.set_rates(Rates(*[1e-3] * 7), Rates())
         took = fastest(partial(engine.run, backprop.ADAM, order, 0))[0]
         yield (
@@ -157,7 +158,7 @@ def dendrograms(folder):
 
     (x, y), _ = digit_features(folder)
     for name, rows in (
-        ("satimage", pair(folder, "satimage")[0].table.numbers[:, :-1]),
+        ("satimage", inputs_of(pair(folder, "satimage")[0])),
         ("one digit", x[y == 3][:6000].astype(float)),
     ):
         for method in ("ward", "centroid"):

@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from common import COMMAND, arguments, duration, labels_of, process, publish, timed
+from common import COMMAND, arguments, duration, inputs_of, labels_of, process, publish, timed
 from distributed import LocalCluster
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neural_network import MLPClassifier
@@ -38,7 +38,7 @@ def grid_search(data):
         cv=StratifiedKFold(5, shuffle=True, random_state=0),
         n_jobs=-1,
     )
-    return timed(lambda: search.fit(data.table.numbers[:, :-1], labels_of(data)).best_score_)
+    return timed(lambda: search.fit(inputs_of(data), labels_of(data)).best_score_)
 
 
 def cost_of_trials(data, *more):

@@ -31,8 +31,8 @@ from cbptool.system import files
 from cbptool.system.files import PathLike
 
 if TYPE_CHECKING:
+    from cbptool.learning.rows import Rows
     from cbptool.model.model import Model
-    from cbptool.stages.sample import Sample
     from cbptool.tables.dataset import Dataset
 
     Data: TypeAlias = "Dataset | PathLike | DataFile"
@@ -79,10 +79,10 @@ def blocks(data: Data, model: Model, live: bool = False) -> Iterator[Dataset]:
     )
 
 
-def _sample(data: Data, model: Model) -> Sample:
-    from cbptool.stages.sample import inherited
+def _rows(data: Data, model: Model) -> Rows:
+    from cbptool.stages.preparing import inherited
 
-    return inherited(_read(data, model), model.preprocessing, model.classes)
+    return inherited(_read(data, model), model.preprocessing, model.target)
 
 
 def _keywords(kind: Any, function: Callable[..., R]) -> Callable[..., R]:
@@ -128,10 +128,10 @@ def read_data(path: PathLike, options: ReadOptions) -> Dataset:
 def quantize(data: Data, options: QuantizeOptions) -> Model:
     """Fit the preprocessing and place prototypes."""
     from cbptool.stages import quantize as stage
-    from cbptool.stages.sample import fitted
+    from cbptool.stages.preparing import fitted
 
-    preprocessing, sample = fitted(_read(data), options, stage.is_supervised(options))
-    return stage.quantize(sample, preprocessing, options)
+    preprocessing, rows = fitted(_read(data), options, stage.is_supervised(options))
+    return stage.quantize(rows, preprocessing, options)
 
 
 @takes(CalibrateOptions)
@@ -139,7 +139,7 @@ def calibrate(data: Data, model: Model, options: CalibrateOptions) -> Model:
     """Give each prototype of a codebook its class shares."""
     from cbptool.stages import calibrate as stage
 
-    return stage.calibrate(_sample(data, model), model, options)
+    return stage.calibrate(_rows(data, model), model, options)
 
 
 @takes(ConvertOptions)
@@ -147,17 +147,17 @@ def convert(data: Data, model: Model, options: ConvertOptions) -> Model:
     """Turn a codebook or an FSM network into a CBP network, or that back into a codebook."""
     from cbptool.stages import convert as stage
 
-    return stage.convert(_sample(data, model), model, options)
+    return stage.convert(_rows(data, model), model, options)
 
 
 @takes(FsmOptions)
 def init_fsm(data: Data, options: FsmOptions) -> Model:
     """Fit the preprocessing and start an FSM network from clusters."""
     from cbptool.stages import init_fsm as stage
-    from cbptool.stages.sample import fitted
+    from cbptool.stages.preparing import fitted
 
-    preprocessing, sample = fitted(_read(data), options, supervised=True, mix=False)
-    return stage.init_fsm(sample, preprocessing, options)
+    preprocessing, rows = fitted(_read(data), options, supervised=True, mix=False)
+    return stage.init_fsm(rows, preprocessing, options)
 
 
 @contextmanager
@@ -237,7 +237,7 @@ def rules(model: Model) -> Result:
     """The if-then rules of an unrotated FSM network."""
     from cbptool.present.rules import rules_of
 
-    return rules_of(model.info())
+    return rules_of(model.stored())
 
 
 @takes(RunOptions)

@@ -1,4 +1,4 @@
-"""scikit-learn estimators over the same stages. Parameters are the commands' options.
+"""scikit-learn estimators over the same stages. Parameters are the commands' options, and None is their default.
 
 After `fit`, `model_` is the cbptool Model, which can be saved, explained and exported.
 """
@@ -84,11 +84,11 @@ class CBPClassifier(_Classifier):
         init: str = "vq",
         method: str | None = None,
         activation: str | None = None,
-        shape: str = "spherical",
+        shape: str | None = None,
         metric: str | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
-        optimizer: str = "adam",
+        optimizer: str | None = None,
         rate: float | None = None,
         width: float | None = None,
         jitter: float | None = None,
@@ -96,8 +96,8 @@ class CBPClassifier(_Classifier):
         smoothing: float | None = None,
         tune: bool = False,
         balance: bool = False,
-        scale: str = "auto",
-        features: str = "raw",
+        scale: str | None = None,
+        features: str | None = None,
         pca: int | None = None,
         threads: int | None = None,
         random_state: Any = 0,
@@ -114,16 +114,16 @@ class FSMClassifier(_Classifier):
         *,
         init: str = "fsm",
         method: str | None = None,
-        linkage: str = "ward",
+        linkage: str | None = None,
         rotation: str | None = None,
-        transfer: str = "gaussian",
-        dispersion: str = "density",
+        transfer: str | None = None,
+        dispersion: str | None = None,
         epochs: int | None = None,
         rate: float | None = None,
         tune: bool = False,
         balance: bool = False,
-        scale: str = "auto",
-        features: str = "raw",
+        scale: str | None = None,
+        features: str | None = None,
         pca: int | None = None,
         threads: int | None = None,
         random_state: Any = 0,
@@ -141,8 +141,8 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator): 
         method: str | None = None,
         per_class: bool = False,
         epochs: int | None = None,
-        scale: str = "auto",
-        features: str = "raw",
+        scale: str | None = None,
+        features: str | None = None,
         pca: int | None = None,
         threads: int | None = None,
         random_state: Any = 0,
@@ -173,7 +173,7 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator): 
         X = self._checked(X, reset=False)
         with pool.budget(self.threads):
             squares = squared_distances(self.model_.transform(X), self.model_.centres.centres)
-        return np.sqrt(squares, dtype=np.float64) * self.model_.preprocessing.unit
+        return np.sqrt(squares, dtype=np.float64) * self.model_.preprocessing.magnitude
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the summed squared distance to the nearest prototype."""

@@ -14,8 +14,7 @@ def rows(parameters):
     yield from ("| Option | Meaning |", "| --- | --- |")
     for parameter in parameters:
         name = " ".join(filter(None, [", ".join(parameter.opts + parameter.secondary_opts), parameter.metavar]))
-        default = f" Default: {parameter.default}." if parameter.default and not parameter.is_flag else ""
-        yield "| `{}` | {} |".format(*(text.replace("|", "\\|") for text in (name, parameter.help + default)))
+        yield "| `{}` | {} |".format(*(text.replace("|", "\\|") for text in (name, parameter.help)))
 
 
 def main():

@@ -22,7 +22,7 @@ def gas_epoch(x, weights, centres, reach):
 def outputs(network, x):
     scales = 1 if network.scales is None else network.scales
     stimuli = network.extents - network.gains * (scales * (x[:, None].astype(float) - network.centres) ** 2).sum(2)
-    if network.slopes is not None:
+    if hasattr(network, "slopes"):
         stimuli = stimuli + x @ network.slopes.T
     levels = -np.logaddexp(0, -stimuli) if network.activation == "sigmoid" else stimuli
     if network.sharp:

@@ -24,7 +24,7 @@ def resealed(path, change):
     with h5py.File("changed.h5", "r+") as file:
         change(file)
     body = Path("changed.h5").read_bytes()[512:]
-    header = f"cbptool artifact\nversion 1\nsha256 {hashlib.sha256(body).hexdigest()}\n".encode()
+    header = f"cbptool artifact\nversion 2\nsha256 {hashlib.sha256(body).hexdigest()}\n".encode()
     Path("changed.h5").write_bytes(header.ljust(512, b"\0") + body)
     return "changed.h5"
 
@@ -64,7 +64,7 @@ def test_no_altered_model_loads(place, flip, iris_model):
 def test_a_damaged_or_newer_model_is_one_line(iris_model):
     content = iris_model.read_bytes()
     assert "damaged" in refused("info", stdin=content[:-1], status=3)
-    assert "upgrade" in refused("info", stdin=content.replace(b"version 1\n", b"version 2\n"), status=3)
+    assert "upgrade" in refused("info", stdin=content.replace(b"version 2\n", b"version 3\n"), status=3)
 
 
 @pytest.mark.parametrize(

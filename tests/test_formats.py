@@ -132,10 +132,8 @@ def test_arff_has_sparse_rows_gaps_and_numbered_categories():
         " {u,'v, w'}\n@data\n1,2,u\n?,1,'v, w'\n{0 3, 2 'v, w'}\n{}\n"
     )
     model = cbptool.init_fsm("data.arff")
-    assert [(c.name, c.role, c.gaps) for c in model.schema.inputs] == [
-        ("a", "numeric", True),
-        ("b c", "categorical", False),
-    ]
+    assert [(c.name, c.role) for c in model.schema.inputs] == [("a", "numeric"), ("b c", "categorical")]
+    assert np.isnan(cbptool.read_data("data.arff").table.values(0)).tolist() == [False, True, False, False]
     assert cbptool.evaluate("data.arff", model)["per_class"]["v, w"]["rows"] == 2
 
 

@@ -80,7 +80,7 @@ def test_predict_keeps_its_contract(iris_model):
 
 def test_info_keeps_its_contract(iris_model):
     info = run("info --json -m", iris_model).json
-    assert (info["format_version"], info["kind"], info["units"], len(info["classes"])) == (1, "cbp", 9, 3)
+    assert (info["format_version"], info["kind"], info["units"], len(info["classes"])) == (2, "cbp", 9, 3)
     assert info["columns"] == read(IRIS)[0][:4]
     assert info["stages"][0]["options"]["k"] == 9 and info["stages"][2]["report"]["agreement"] == 1
     assert info == cbptool.info(cbptool.load(iris_model))

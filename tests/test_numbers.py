@@ -105,5 +105,7 @@ def test_threads_and_batches_change_nothing(init):
     "options", ["--init vq", "--init vq --metric full", "--init random", "--init fsm", "--init vq --optimizer ambp"]
 )
 @pytest.mark.parametrize("rate", [1e3, 1e30])
-def test_a_diverging_rate_never_saves_a_nan(options, rate):
-    assert probabilities(X, f"{options} --rate {rate} --epochs 20").sum(1) == pytest.approx(1)
+def test_a_diverging_rate_never_saves_a_model_worse_than_its_start(options, rate):
+    start = (probabilities(X, f"{options} --epochs 0").argmax(1) == Y).mean()
+    found = probabilities(X, f"{options} --rate {rate} --epochs 20")
+    assert found.sum(1) == pytest.approx(1) and (found.argmax(1) == Y).mean() > start - 0.1

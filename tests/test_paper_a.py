@@ -11,7 +11,7 @@ from support import DIGITS, IRIS, PENGUINS, XOR, blobs, iris, refused, run, tabl
 import cbptool
 from cbptool import Dataset
 from cbptool.cbp import embedding
-from cbptool.cbp.network import Network
+from cbptool.cbp.network import Perceptron
 from cbptool.options.stages import QUANTIZERS
 from cbptool.vq.codebook import Codebook
 from cbptool.vq.methods import METHODS
@@ -32,7 +32,7 @@ def calibrated(data, **options):
 def test_a_converted_network_decides_as_its_codebook(activation, rows, columns, units, whole, seed):
     rng = np.random.default_rng(seed)
     x, centres = (np.round(rng.normal(size=(size, columns)), 0 if whole else 6).astype("f4") for size in (rows, units))
-    codebook = Codebook(centres, np.zeros(units)).calibrated(x, rng.integers(4, size=rows), np.ones(rows), 4)[0]
+    codebook = Codebook(centres, np.zeros(units)).calibrate(x, rng.integers(4, size=rows), np.ones(rows), 4)[0]
     gains = embedding.row_gains(codebook, x, activation)[0]
     network = embedding.embed(codebook, embedding.common_gain(gains, 0), activation)
     decided, squares = np.isfinite(gains), np.sort(naive.squared_distances(x, centres), axis=1)
@@ -176,7 +176,9 @@ def test_converting_there_and_back_gives_the_original_codebook():
 
 def test_weight_reversal_by_hand():
     slopes, gains = np.array([[4.0, 0.0], [1.0, 1.0], [2.0, 0.0]]), np.array([2.0, 0.0, -1.0])
-    network = Network(0 * slopes, gains, np.array([6.0, 0.0, -3.0]), np.eye(3), np.zeros(3), "sigmoid", slopes=slopes)
+    network = Perceptron(
+        0 * slopes, gains, np.array([6.0, 0.0, -3.0]), np.eye(3), np.zeros(3), "sigmoid", slopes=slopes
+    )
     codebook, forms = embedding.reverse(network)
     assert forms.tolist() == ["sphere", "hyperplane", "inverted"]
     assert codebook.centres.tolist() == [[1, 0], [-1, 0]] and codebook.radii.tolist() == [2, 2]

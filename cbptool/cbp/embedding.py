@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.cbp.network import Network
+from cbptool.cbp.network import ConvertedNetwork, Network
 from cbptool.kernels.search.nearest import rank
 from cbptool.vq.codebook import Codebook
 
@@ -44,15 +44,8 @@ def embed(codebook: Codebook, gain: float, activation: str) -> Network:
     units, classes = codebook.shares.shape
     outputs = output_weights(codebook.shares, codebook.owners)
     centres = codebook.centres.astype(np.float64)
-    return Network(
-        centres,
-        np.full(units, gain),
-        np.zeros(units),
-        outputs,
-        np.zeros(classes),
-        activation,
-        sharp=True,
-        radii=codebook.radii,
+    return ConvertedNetwork(
+        centres, np.full(units, gain), np.zeros(units), outputs, np.zeros(classes), activation, radii=codebook.radii
     )
 
 
@@ -65,5 +58,5 @@ def reverse(network: Network) -> tuple[Codebook, Array]:
     kept = forms != "hyperplane"
     gains = network.column_gains().mean(1)[kept]
     radii = np.sqrt(np.maximum(peaks[kept] / gains, 0))
-    owners = (network.outputs.argmax(1) if network.sharp else network.describe().classes)[kept]
+    owners = network.owners()[kept]
     return Codebook(centres[kept], np.zeros(len(gains)), owners, radii=radii, gains=gains), forms

@@ -6,11 +6,12 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.cbp import parameters
-from cbptool.cbp.network import Network
+from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates, mapped_rows
 from cbptool.kernels.simd import pool, rounding, team
 from cbptool.kernels.simd.layout import LANES, buffer, floats, pad, padded
 from cbptool.kernels.training import backprop, forward, state
+from cbptool.learning.rows import Rows
 from cbptool.system import limits
 
 METRICS = {"none": state.NO_METRIC, "diagonal": state.DIAGONAL, "full": state.FULL}
@@ -19,37 +20,45 @@ _ROW_COST = 4000  # Fetching a row and its softmax, in multiply-adds.
 
 
 @dataclass(frozen=True)
-class Objective:
-    """What training minimises: weighted cross-entropy on disturbed rows."""
+class Regularisation:
+    """How training disturbs its rows, its units and its labels."""
 
-    x: Array
-    labels: Array
-    weights: Array
     noise: float = 0.0
     dropout: float = 0.0
     smoothing: float = 0.0
 
 
+_NONE = Regularisation()
+
+
 class Engine:
     """Holds the flat parameters, and runs batches through the kernel."""
 
-    def __init__(self, network: Network, objective: Objective, metric: str, batch: int, rounded: bool = False) -> None:
+    def __init__(
+        self,
+        network: Network,
+        rows: Rows,
+        metric: str,
+        batch: int,
+        rounded: bool = False,
+        regularisation: Regularisation = _NONE,
+    ) -> None:
         """`rounded` allows errors of about a thousandth in a stimulus, where that is quicker."""
-        self._network, self.objective = network, objective
+        self._network, self.rows = network, rows
         columns, classes = network.centres.shape[1], len(network.biases)
         depth = columns + 2 if network.scales is None else 2 * columns + 2
-        is_sigmoid, direct = network.activation == "sigmoid", network.slopes is not None
-        rounded = rounded and rounding.pays(columns, len(network)) and _bears_rounding(network, objective.x)
+        is_sigmoid, direct = network.activation == "sigmoid", isinstance(network, Perceptron)
+        rounded = rounded and rounding.pays(columns, len(network)) and _bears_rounding(network, rows.x)
         self.shape = state.Shape(columns, depth, classes, METRICS[metric], is_sigmoid, direct, rounded)
-        self.rows, self.batch = len(objective.labels), min(batch, len(objective.labels))
+        self.batch = min(batch, len(rows))
         self._panels = padded(len(network)) // LANES
         self._chunks = -(-self.batch // state.CHUNK)
         self._check_memory()
         self.values, self._grads = parameters.flattened(network, self.shape), parameters.blank(self.shape, self._panels)
         self.mean, self.square = buffer(*self.values.flat.shape), buffer(*self.values.flat.shape)
         self._work = self._buffers()
-        self.residuals = np.ones(self.rows, np.float32)
-        self._batches = self._template(objective)
+        self.residuals = np.ones(len(rows), np.float32)
+        self._batches = self._template(rows, regularisation)
         self._rates = self._decays = np.zeros(len(self.mean), np.float32)
 
     def _check_memory(self) -> None:
@@ -85,21 +94,21 @@ class Engine:
             tallies=np.zeros((self._chunks, 16)),
         )
 
-    def _template(self, objective: Objective) -> state.Batches:
-        shares = np.bincount(objective.labels, objective.weights, self.shape.classes)
+    def _template(self, rows: Rows, regularisation: Regularisation) -> state.Batches:
+        shares = np.bincount(rows.y, rows.weights, self.shape.classes)
         return state.Batches(
-            floats(objective.x),
-            np.array(objective.labels, np.int32),
-            floats(objective.weights),
+            floats(rows.x),
+            np.array(rows.y, np.int32),
+            floats(rows.weights),
             self.residuals,
             np.zeros(0, np.int64),
             self.batch,
             0,
-            objective.noise * 3**0.5,  # Uniform noise on [-1, 1) has deviation 1 / √3.
-            float(objective.dropout),
+            regularisation.noise * 3**0.5,  # Uniform noise on [-1, 1) has deviation 1 / √3.
+            float(regularisation.dropout),
             # Smoothing towards equal shares would drown a rare class.
-            pad(objective.smoothing * shares / shares.sum()),
-            1.0 - objective.smoothing,
+            pad(regularisation.smoothing * shares / shares.sum()),
+            1.0 - regularisation.smoothing,
         )
 
     def result(self) -> tuple[Network, Array | None]:
@@ -113,7 +122,7 @@ class Engine:
 
     def reweigh(self, factors: Array | float) -> None:
         """From now on, each row counts by its own weight times this."""
-        self._batches = self._batches._replace(weights=floats(self.objective.weights * factors))
+        self._batches = self._batches._replace(weights=floats(self.rows.weights * factors))
 
     def run(self, mode: int, order: Array, key: int, schedule: Array | None = None) -> tuple[float, int]:
         """Visit these rows in batches; return their summed loss and their mistakes."""
@@ -145,14 +154,14 @@ class Engine:
     def gradient(self) -> tuple[float, int, Array]:
         """The mean loss of all rows, their mistakes, and the gradient of that loss."""
         self.mean[:] = 0
-        loss, mistakes = self.run(backprop.SUM, np.arange(self.rows), 0)
-        return loss / self.rows, mistakes, self.mean * np.float32(self.batch / self.rows)
+        loss, mistakes = self.run(backprop.SUM, np.arange(len(self.rows)), 0)
+        return loss / len(self.rows), mistakes, self.mean * np.float32(self.batch / len(self.rows))
 
     def mistakes(self) -> int:
         """How many training rows the network gets wrong as they are; all if it has diverged."""
         if not np.isfinite(self.values.flat).all():
-            return self.rows
-        return int(np.count_nonzero(self.decide(self.objective.x) != self.objective.labels))
+            return len(self.rows)
+        return int(np.count_nonzero(self.decide(self.rows.x) != self.rows.y))
 
     def decide(self, x: Array) -> Array:
         network, mapping = self.result()
@@ -161,7 +170,7 @@ class Engine:
 
 def _bears_rounding(network: Network, x: Array) -> bool:
     """Rounding errs by a share of a row's length, which must be small beside a unit's width and any column's spread."""
-    if network.scales is not None or network.slopes is not None:
+    if network.scales is not None or isinstance(network, Perceptron):
         return False
     squares = np.square(x[:: max(1, len(x) // 512)]).mean(0)
     return bool(np.median(network.gains) * squares.sum() < 50 and np.median(squares) > 1e-3 * squares.mean())

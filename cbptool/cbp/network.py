@@ -1,8 +1,8 @@
 """The circular backpropagation network of Paper A."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from cbptool.arrays import Array
 from cbptool.kernels.simd import rounding
 from cbptool.kernels.simd.layout import pad, padded, to_panels
 from cbptool.kernels.simd.maths import REACH
-from cbptool.kernels.training import forward, sharp
-from cbptool.learning.predictor import Units, softmax
+from cbptool.kernels.training import converted, forward
+from cbptool.learning.losses import softmax
+from cbptool.learning.predictor import Units
 
 _MANY_ROWS = 64
 
@@ -20,12 +21,12 @@ _MANY_ROWS = 64
 class Network:
     """Equation (1): oₖ = biasesₖ + Σⱼ outputsⱼₖ f(extentsⱼ - gainsⱼ ‖x - centresⱼ‖²).
 
-    `scales` weighs each squared difference, for elliptical units. `slopes` adds slopesⱼ·x to the
-    stimulus: a network that began as a perceptron has them, since a hyperplane has no centre.
-    A `sharp` network, as `convert` makes it, divides each row's activations by their largest.
+    `scales` weighs each squared difference, for elliptical units.
     """
 
     kind: ClassVar[str] = "cbp"
+    calibrated: ClassVar[bool] = True
+    sharp: ClassVar[bool] = False
 
     centres: Array  # (units, columns)
     gains: Array  # (units,)
@@ -34,8 +35,6 @@ class Network:
     biases: Array  # (classes,)
     activation: str = "gaussian"
     scales: Array | None = None  # (units, columns)
-    slopes: Array | None = None  # (units, columns)
-    sharp: bool = False
     temperature: float = 1.0
     radii: Array | None = None  # (units,): kMER's, kept until training starts
 
@@ -51,9 +50,8 @@ class Network:
         """The units as a perceptron's weights (a, q, b) on the lengthened input, (units, depth)."""
         weights = self.column_gains()
         pulls = weights * self.centres
-        linear = 2 * pulls if self.slopes is None else 2 * pulls + self.slopes
         squares = [-self.gains] if self.scales is None else [-weights, np.zeros(len(self))]
-        return np.column_stack([linear, *squares, self.extents - (pulls * self.centres).sum(1)])
+        return np.column_stack([2 * pulls, *squares, self.extents - (pulls * self.centres).sum(1)])
 
     def _packed(self, outputs: Array) -> forward.Layers:
         hidden, biases = self.hidden_weights(), np.pad(self.biases, (0, outputs.shape[1] - len(self.biases)))
@@ -83,16 +81,11 @@ class Network:
 
     def outputs_of(self, x: Array) -> Array:
         """The outputs o of equation (1), (rows, classes)."""
-        if not self.sharp:
-            return forward.scores(x, self._layers)[:, : len(self.biases)]
-        arrays = (self.centres, self.column_gains(), self.extents, self.outputs)
-        centres, weights, extents, outputs = (np.array(a, np.float64, order="C") for a in arrays)
-        units = sharp.Units(centres, weights, extents, outputs, self.activation == "sigmoid")
-        return np.asarray(sharp.scores(x, units) + self.biases)
+        return forward.scores(x, self._layers)[:, : len(self.biases)]
 
     def decide(self, x: Array) -> Array:
         """Always the largest of `outputs_of`; but for many rows, only close calls need its accuracy."""
-        if self.sharp or len(x) < _MANY_ROWS:
+        if len(x) < _MANY_ROWS:
             return np.asarray(self.outputs_of(x).argmax(1))
         if self._rough is None:
             return forward.leaders(forward.scores(x, self._layers), len(self.biases))[0]
@@ -107,34 +100,29 @@ class Network:
         outputs = self.outputs_of(x)
         return outputs.argmax(1), softmax(outputs, self.temperature)
 
+    def stimuli(self, row: Array) -> Array:
+        """Of every unit for one row, in float64."""
+        return np.asarray(self.extents - (self.column_gains() * (row - self.centres) ** 2).sum(1))
+
+    def _log_activations(self, row: Array) -> Array:
+        return -np.logaddexp(0, -self.stimuli(row)) if self.activation == "sigmoid" else self.stimuli(row)
+
     def activations(self, row: Array) -> Array:
-        """f of every unit's stimulus for one row, in float64."""
-        stimuli = self.extents - (self.column_gains() * (row - self.centres) ** 2).sum(1)
-        if self.slopes is not None:
-            stimuli += self.slopes @ row
-        levels = -np.logaddexp(0, -stimuli) if self.activation == "sigmoid" else stimuli
-        return np.asarray(np.exp(levels - levels.max() if self.sharp else np.minimum(levels, REACH)))
+        return np.asarray(np.exp(np.minimum(self._log_activations(row), REACH)))
 
     def contributions(self, row: Array) -> tuple[Array, Array]:
         return self.activations(row)[:, None] * self.outputs, self.biases
 
     def spheres(self) -> tuple[Array, Array, Array]:
-        """Weight reversal: each unit's centre, its stimulus there, and its form.
+        """Each unit's centre, its stimulus there, and its form."""
+        return self.centres, self.extents, np.full(len(self), "sphere", dtype=object)
 
-        b + a·x + q‖x‖² is φ - g‖x - c‖² with g = -q, c = -a / 2q and φ = b - ‖a‖² / 4q. With q > 0
-        the unit is "inverted", active outside its sphere. With q too small to bend the unit
-        across any data, it is a "hyperplane" and keeps the centre that is stored.
-        """
-        forms = np.full(len(self), "sphere", dtype=object)
-        if self.slopes is None:
-            return self.centres, self.extents, forms
-        weights = self.column_gains()
-        flat = (2e3 * np.abs(weights) <= np.linalg.norm(self.slopes, axis=1)[:, None]).any(1)
-        shift = np.divide(self.slopes, 2 * weights, out=np.zeros_like(weights), where=~flat[:, None])
-        peaks = self.extents + (self.slopes * (self.centres + shift / 2)).sum(1)
-        forms[(weights < 0).any(1)] = "inverted"
-        forms[flat] = "hyperplane"
-        return self.centres + shift, peaks, forms
+    def _votes(self) -> Array:
+        return np.asarray(self.outputs - self.outputs.mean(1, keepdims=True))
+
+    def owners(self) -> Array:
+        """The class that each unit speaks for."""
+        return np.asarray(self._votes().argmax(1))
 
     def describe(self) -> Units:
         centres, peaks, forms = self.spheres()
@@ -142,5 +130,61 @@ class Network:
         drop = np.logaddexp(np.log(2), peaks) if self.activation == "sigmoid" else np.log(2)
         with np.errstate(divide="ignore"):
             widths = np.sqrt(np.reshape(drop, (-1, 1)) / np.abs(self.column_gains()))
-        votes = self.outputs - self.outputs.mean(1, keepdims=True)
-        return Units(centres, votes.argmax(1), votes.max(1), None if self.sharp else widths, forms=forms)
+        return Units(centres, self.owners(), self._votes().max(1), widths, forms=forms)
+
+
+@dataclass(frozen=True, eq=False)
+class ConvertedNetwork(Network):
+    """A network at the theorems' gain, where every activation underflows: each row's are divided by their largest."""
+
+    sharp: ClassVar[bool] = True
+
+    def outputs_of(self, x: Array) -> Array:
+        arrays = (self.centres, self.column_gains(), self.extents, self.outputs)
+        centres, weights, extents, outputs = (np.array(a, np.float64, order="C") for a in arrays)
+        units = converted.Units(centres, weights, extents, outputs, self.activation == "sigmoid")
+        return np.asarray(converted.scores(x, units, self.hidden_weights()) + self.biases)
+
+    def decide(self, x: Array) -> Array:
+        return np.asarray(self.outputs_of(x).argmax(1))
+
+    def activations(self, row: Array) -> Array:
+        levels = self._log_activations(row)
+        return np.asarray(np.exp(levels - levels.max()))
+
+    def describe(self) -> Units:
+        return replace(super().describe(), widths=None)
+
+
+@dataclass(frozen=True, eq=False)
+class Perceptron(Network):
+    """A network that began as random hyperplanes, which have no centre. It adds slopesⱼ·x to each stimulus."""
+
+    slopes: Array = field(kw_only=True)  # (units, columns)
+
+    def hidden_weights(self) -> Array:
+        weights = super().hidden_weights()
+        weights[:, : self.slopes.shape[1]] += self.slopes
+        return weights
+
+    def stimuli(self, row: Array) -> Array:
+        return np.asarray(super().stimuli(row) + self.slopes @ row)
+
+    def spheres(self) -> tuple[Array, Array, Array]:
+        """Weight reversal: b + a·x + q‖x‖² is φ - g‖x - c‖² with g = -q, c = -a / 2q and φ = b - ‖a‖² / 4q.
+
+        With q > 0 the unit is "inverted", active outside its sphere. With q too small to bend the unit
+        across any data, it is a "hyperplane" and keeps the centre that is stored.
+        """
+        weights, forms = self.column_gains(), super().spheres()[2]
+        flat = (2e3 * np.abs(weights) <= np.linalg.norm(self.slopes, axis=1)[:, None]).any(1)
+        shift = np.divide(self.slopes, 2 * weights, out=np.zeros_like(weights), where=~flat[:, None])
+        peaks = self.extents + (self.slopes * (self.centres + shift / 2)).sum(1)
+        forms[(weights < 0).any(1)] = "inverted"
+        forms[flat] = "hyperplane"
+        return self.centres + shift, peaks, forms
+
+
+def restored(sharp: bool, **members: Any) -> Network:
+    """The kind of network that stored members describe."""
+    return (ConvertedNetwork if sharp else Perceptron if "slopes" in members else Network)(**members)

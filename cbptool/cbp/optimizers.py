@@ -41,8 +41,8 @@ def _schedule(steps: Array, progress: Array | None) -> Array:
 
 def _visits(engine: Engine, chances: Array, rng: np.random.Generator) -> Array:
     """An epoch's rows, each drawn by its chance. A drawn row also stands for those like it that were not."""
-    drawn = np.flatnonzero(rng.random(engine.rows, np.float32) < chances)
-    engine.reweigh(len(drawn) / engine.rows / chances)
+    drawn = np.flatnonzero(rng.random(len(engine.rows), np.float32) < chances)
+    engine.reweigh(len(drawn) / len(engine.rows) / chances)
     return rng.permutation(drawn)
 
 
@@ -73,7 +73,7 @@ def _adam_epoch(engine: Engine, state: State, epochs: int | None, seed: int) -> 
 
 def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bool, revisit: float) -> Loop:
     """A row that the network is sure of adds almost no gradient, so its chance of a visit falls to `revisit`."""
-    start, numbers, chances = engine.values.flat.copy(), state.numbers, np.ones(engine.rows, np.float32)
+    start, numbers, chances = engine.values.flat.copy(), state.numbers, np.ones(len(engine.rows), np.float32)
     _attach(state, values=engine.values.flat, mean=engine.mean, square=engine.square, best=start.copy())
     _attach(state, residuals=engine.residuals, chances=chances)
     if not numbers:
@@ -85,8 +85,8 @@ def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bo
             break
         loss, wrong = numbers["loss"] / visited, engine.mistakes() if until_correct else numbers["wrong"]
         numbers.update(past=numbers["past"] + numbers["step"], step=0, loss=0, wrong=0)
-        np.clip(engine.residuals * engine.objective.weights / _DOUBTFUL, revisit, 1, out=chances)
-        state.record(loss=loss, error=wrong / engine.rows)
+        np.clip(engine.residuals * engine.rows.weights / _DOUBTFUL, revisit, 1, out=chances)
+        state.record(loss=loss, error=wrong / len(engine.rows))
         _keep_best(state, engine, wrong if until_correct else loss)
         yield True
     engine.reweigh(1.0)
@@ -96,7 +96,7 @@ def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bo
 def _settle(engine: Engine, state: State, others: list[Array]) -> None:
     """End on the parameters with the least objective. An epoch's running loss only hints at that."""
     candidates = [*others[:1], state.arrays["best"], *others[1:]]
-    order = np.random.default_rng(0).permutation(engine.rows)[:_MEASURED_ROWS]
+    order = np.random.default_rng(0).permutation(len(engine.rows))[:_MEASURED_ROWS]
     losses = []
     for place, values in enumerate(candidates):
         engine.values.flat[:] = values
@@ -137,6 +137,6 @@ def ambp(engine: Engine, state: State, epochs: int, scales: Array, until_correct
             _keep_best(state, engine, wrong if until_correct else loss)
         else:
             values[:] = before
-        state.record(loss=numbers["loss"], error=numbers["wrong"] / engine.rows)
+        state.record(loss=numbers["loss"], error=numbers["wrong"] / len(engine.rows))
         yield True
     _settle(engine, state, [])

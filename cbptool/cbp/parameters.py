@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.cbp.network import Network
+from cbptool.cbp.network import Network, Perceptron
 from cbptool.kernels.simd.layout import LANES, buffer, from_panels, padded, to_panels
 from cbptool.kernels.simd.maths import REACH
 from cbptool.kernels.simd.product import product
@@ -64,7 +64,7 @@ def restored(values: Parameters, shape: Shape, start: Network) -> tuple[Network,
     gains, extents = table[:, shape.depth - 2], table[:, shape.depth - 1]
     biases = values.shared[0, : shape.classes].astype(np.float64)
     network = replace(start, extents=extents, outputs=table[:, shape.depth :], biases=biases)
-    if shape.direct:
+    if isinstance(network, Perceptron):
         gains, scales = (np.ones_like(gains), -middle) if middle.size else (-gains, None)
         network = replace(network, centres=0 * first, slopes=first, gains=gains, scales=scales)
     else:
@@ -101,11 +101,9 @@ def mapped_rows(x: Array, mapping: Array | None) -> Array:
 
 def _mapped(network: Network, mapping: Array) -> Network:
     """The same units, for rows that have passed through the learned map."""
-    slopes = network.slopes
+    if not isinstance(network, Perceptron):
+        return replace(network, centres=network.centres * mapping if mapping.ndim == 1 else network.centres @ mapping.T)
     if mapping.ndim == 1:
-        if slopes is None:
-            return replace(network, centres=network.centres * mapping)
         scales = None if network.scales is None else network.scales / mapping**2
-        return replace(network, slopes=slopes / mapping, scales=scales)
-    slopes = None if slopes is None else slopes @ np.linalg.pinv(mapping)
-    return replace(network, centres=network.centres @ mapping.T, slopes=slopes)
+        return replace(network, slopes=network.slopes / mapping, scales=scales)
+    return replace(network, centres=network.centres @ mapping.T, slopes=network.slopes @ np.linalg.pinv(mapping))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.cbp.network import Network
+from cbptool.cbp.network import Network, Perceptron
 from cbptool.kernels.search.nearest import RIVAL, rank, squared_distances
+from cbptool.learning.growth import spread_out
 
 Generator = np.random.Generator
 
@@ -51,7 +52,7 @@ def perceptron(x: Array, units: int, classes: int, activation: str, width: float
     slopes = rng.normal(0, steepness / (deviation(x) * columns**0.5), (units, columns))
     outputs = rng.normal(0, units**-0.5, (units, classes))
     extents = rng.normal(0, 0.5 * steepness, units)
-    return Network(0 * slopes, np.zeros(units), extents, outputs, np.zeros(classes), activation, slopes=slopes)
+    return Perceptron(0 * slopes, np.zeros(units), extents, outputs, np.zeros(classes), activation, slopes=slopes)
 
 
 def radial(centres: Array, classes: int, width: float) -> Network:
@@ -86,10 +87,8 @@ def allocated(network: Network, x: Array, labels: Array, more: int) -> Network:
     squares = rank(x, centres)[1][:, 0].astype(np.float64)
     near = 0.5 * np.median(squares)
     worst = np.argsort(-errors * squares, kind="stable")[: 20 * more]
-    candidates, chosen = worst[(errors[worst] > 0.4) & (squares[worst] > near)], list[int]()
-    while len(candidates) and len(chosen) < more:
-        chosen.append(candidates[0])
-        candidates = candidates[((x[candidates] - x[candidates[0]]) ** 2).sum(1) > near]
+    candidates = worst[(errors[worst] > 0.4) & (squares[worst] > near)]
+    chosen = spread_out(x, candidates, more, lambda _, __, gaps: gaps > near)
     votes = 2 * errors[chosen, None] * (np.eye(len(network.biases))[labels[chosen]] - 1 / len(network.biases))
     blank = np.zeros((len(chosen), x.shape[1]))
     added = {
@@ -100,6 +99,6 @@ def allocated(network: Network, x: Array, labels: Array, more: int) -> Network:
         "scales": blank + 1,
         "slopes": blank,
     }
-    present = {name: old for name in added if (old := getattr(network, name)) is not None}
+    present = {name: old for name in added if (old := getattr(network, name, None)) is not None}
     joined: dict[str, Any] = {name: np.concatenate([old, added[name]]) for name, old in present.items()}
     return replace(network, **joined)

@@ -35,6 +35,8 @@ def _parameter(kind: type[Options], name: str) -> inspect.Parameter:
     shown = metavar(spec)
     if spec.kind is str and spec.choices:
         help_, shown = f"{help_} One of: {' '.join(spec.choices)}", "NAME"
+    if default and spec.kind is not bool:  # typer's own default is None, which tells that an option was not given.
+        help_ += f"{'' if help_.endswith('.') else '.'} Default: {default}."
     value: Any = (
         list[str] if spec.kind is tuple else spec.kind if spec.kind in (bool, int, float) and not spec.choices else str
     )
@@ -43,14 +45,11 @@ def _parameter(kind: type[Options], name: str) -> inspect.Parameter:
         help=help_,
         metavar=shown or None,
         rich_help_panel=spec.group,
-        show_default=bool(default) and spec.kind is not bool,
+        show_default=False,
         autocompletion=(lambda: list(spec.choices)) if spec.choices else None,
     )
     return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None if default == () else default,
-        annotation=Annotated[value | None, settings],
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[value | None, settings]
     )
 
 
@@ -75,7 +74,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     def run(quiet: bool, **values: Any) -> None:
         try:
             for name, kind in sets.items():
-                values[name] = kind(**{key: values.pop(key) for key in kind.declared()})
+                values[name] = kind(
+                    **{key: None if (value := values.pop(key)) == [] else value for key in kind.declared()}
+                )
             with terminal.reporting(quiet):
                 function(**values)
         except (CbptoolError, OSError, MemoryError) as error:

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from cbptool.learning.rows import Rows
 from cbptool.options.stages import TrainOptions
-from cbptool.stages.sample import Sample
 from cbptool.stages.training import recipe
 
 Changes = dict[str, Any]
 
 
-def _for_cbp(sample: Sample, options: TrainOptions) -> list[Changes]:
+def _for_cbp(sample: Rows, options: TrainOptions) -> list[Changes]:
     units = options.k if isinstance(options.k, int) else recipe.units(sample)
     usual = recipe.recipe(options, sample, units, 1.0, direct=False)
     rows, columns = sample.x.shape
@@ -26,14 +26,14 @@ def _for_cbp(sample: Sample, options: TrainOptions) -> list[Changes]:
     return [*steps, {"metric": "full"}] if affords_a_matrix else steps
 
 
-def _for_fsm(sample: Sample, options: TrainOptions) -> list[Changes]:
+def _for_fsm(sample: Rows, options: TrainOptions) -> list[Changes]:
     nodes, classes = recipe.nodes(sample), len(sample.classes)
     steps: list[Changes] = [{"k": max(classes, nodes // 2)}, {"k": 4 * nodes}, {"rate": 0.3}, {"scale": "standard"}]
     turnings = sorted({"none", "axis"} - {recipe.rotation(sample, options.transfer)})
     return steps + [{"rotation": turning} for turning in turnings if options.init == "fsm"]
 
 
-def candidates(sample: Sample, options: TrainOptions) -> list[Changes]:
+def candidates(sample: Rows, options: TrainOptions) -> list[Changes]:
     """The defaults first. What the user has set stays as it is."""
     fixed = (
         options.given().keys()

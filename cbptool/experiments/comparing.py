@@ -23,7 +23,7 @@ def mcnemar(first: int, second: int) -> float:
 def _right(data: Dataset, model: Model) -> Array:
     model.require_classes()
     rows, truth, _ = labelled_rows(data, model, list(model.classes))
-    return np.asarray(model.answer_aloud(rows).classes == truth)
+    return np.asarray(model.answer(rows).warned().predictions == truth)
 
 
 def compare(data: Dataset, first: Model, second: Model) -> Document:

@@ -7,11 +7,10 @@ import numpy as np
 from cbptool import arrays
 from cbptool.arrays import Array
 from cbptool.errors import DataError, count
-from cbptool.stages.sample import usable
+from cbptool.stages.preparing import usable
 from cbptool.tables import labels
 from cbptool.tables.dataset import Dataset
 from cbptool.tables.schema import Finder
-from cbptool.tables.table import Text
 
 Generator = np.random.Generator
 Fold = tuple[Array, Array]
@@ -27,7 +26,7 @@ def without_group(data: Dataset, group: str | None) -> Dataset:
     return (
         data
         if group in (options.id, *options.ignore)
-        else replace(data, options=replace(options, ignore=(*options.ignore, group)))
+        else replace(data, options=options.changed(ignore=(*options.ignore, group)))
     )
 
 
@@ -78,18 +77,15 @@ class Labelled:
     def of(cls, data: Dataset, group: str | None = None) -> "Labelled":
         data = without_group(data, group)
         schema = data.schema()
-        data, text, _ = usable(data, schema, supervised=True)
-        assert isinstance(text, Text)
-        classes = labels.classes_of(text, data.table.source)
-        data = replace(data, roles=schema)
-        return cls(data, labels.numbered(text, classes)[0], classes, groups_of(data, group))
+        data, truth, _, target = usable(data, schema, supervised=True)
+        assert target is not None
+        return cls(replace(data, roles=schema), truth, list(target.names), groups_of(data, group))
 
     def like(self, other: Dataset) -> "Labelled":
         """The usable rows of another file with the same columns, such as a validation set."""
         schema = self.data.schema()
-        other, text, _ = usable(other, schema, supervised=True)
-        assert isinstance(text, Text)
-        truth, unknown = labels.numbered(text, self.classes)
+        other = usable(other, schema, supervised=True).data
+        truth, unknown = labels.numbered(labels.require(other.table, schema, other.options), self.classes)
         return Labelled(other, truth, self.classes + unknown, None)
 
     def take(self, rows: Array) -> "Labelled":

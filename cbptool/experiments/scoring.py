@@ -22,4 +22,4 @@ def score(model: Model, held: Labelled) -> Scores:
     assert answers.probabilities is not None
     places = np.array(cells.match(model.classes, held.classes))
     own = (answers.probabilities * (places == held.truth[:, None])).sum(1)
-    return Scores(places[answers.classes], own, np.square(answers.probabilities).sum(1) - 2 * own + 1)
+    return Scores(places[answers.predictions], own, np.square(answers.probabilities).sum(1) - 2 * own + 1)

@@ -1,7 +1,6 @@
 """The work of one trial, which is the same in a thread here and on a worker elsewhere."""
 
 import time
-from dataclasses import replace
 from typing import Any
 
 from cbptool import __version__
@@ -25,10 +24,10 @@ Loaded = dict[str, Dataset]
 
 
 def load(trial: Trial) -> Loaded:
-    other = replace(trial.reading, labels=None)
+    other = trial.reading.changed(labels=None)
     readings = {
         "data": trial.reading,
-        "test": replace(other, labels=trial.files.get("test_labels")),
+        "test": other.changed(labels=trial.files.get("test_labels")),
         "valid": other,
         "from_": ReadOptions(),
     }
@@ -38,7 +37,7 @@ def load(trial: Trial) -> Loaded:
 
 
 def _with_files(loaded: Loaded, options: CvOptions) -> CvOptions:
-    return replace(options, valid=loaded.get("valid"), from_=loaded.get("from_"))
+    return options.changed(valid=loaded.get("valid"), from_=loaded.get("from_"))
 
 
 def refit(loaded: Loaded, options: CvOptions) -> Model:

@@ -15,10 +15,11 @@ from cbptool.experiments.candidates import Changes, candidates
 from cbptool.experiments.folds import Labelled
 from cbptool.experiments.scoring import score
 from cbptool.kernels.simd import pool
+from cbptool.learning.rows import balanced_weights
 from cbptool.model.model import Model
 from cbptool.options.stages import PrepareOptions, TrainOptions
 from cbptool.progress import advance, hushed, note
-from cbptool.stages import sample as samples
+from cbptool.stages import preparing
 from cbptool.stages.training import train as stage
 from cbptool.tables.dataset import Dataset
 
@@ -49,9 +50,9 @@ class _Trial:
 
 
 def _try(trial: _Trial, train: Labelled, held: Labelled, options: TrainOptions) -> None:
-    model = stage.train(train.data, None, replace(options, **trial.changes))
-    scores, weights = score(model, held), samples.usable(held.data, model.schema, supervised=True)[2]
-    weights = samples.balanced_weights(held.truth, weights) if options.balance else weights
+    model = stage.train(train.data, None, options.changed(**trial.changes))
+    scores, weights = score(model, held), preparing.usable(held.data, model.schema, supervised=True).weights
+    weights = balanced_weights(held.truth, weights) if options.balance else weights
     trial.right.append(weights * (scores.said == held.truth))
     trial.briers.append(weights * scores.brier)
 
@@ -68,15 +69,15 @@ def _rounds(rows: Labelled, options: TrainOptions) -> Iterator[tuple[Labelled, L
 
 def _search(rows: Labelled, options: TrainOptions, deadline: float | None) -> tuple[Changes, list[_Trial]]:
     """The winner's options, and the trials that ran."""
-    sample = samples.fitted(rows.data, options.narrowed(PrepareOptions), supervised=True)[1]
+    sample = preparing.fitted(rows.data, options.narrowed(PrepareOptions), supervised=True)[1]
     usual, *rivals = trials = [_Trial(changes) for changes in candidates(sample, options)]
-    plain = replace(options, tune=False, valid=None, checkpoint=None, max_error=None, min_reliability=None)
+    plain = options.changed(tune=None, valid=None, checkpoint=None, max_error=None, min_reliability=None)
     rounds = 1 if options.valid is not None else len(_RIVALS)
     for number, (train, held) in enumerate(_rounds(rows, options)):
         racing = [*rivals[: _RIVALS[number]], usual]
         if deadline is not None:  # Each fit gets its part of the time that is left.
             seconds = (deadline - time.monotonic()) / (len(racing) * (rounds - number))
-            plain = replace(plain, max_seconds=max(1e-3, seconds))
+            plain = plain.changed(max_seconds=max(1e-3, seconds))
         with hushed():
             pool.each(partial(_try, train=train, held=held, options=plain), racing)
         advance("tuning", number + 1, rounds)
@@ -96,7 +97,7 @@ def fit(rows: Labelled, options: TrainOptions, began: float | None = None) -> Mo
     best, trials = _search(
         rows, options, None if options.max_seconds is None else began + _SHARE_OF_TIME * options.max_seconds
     )
-    chosen = replace(options, tune=False, **best)
+    chosen = options.changed(tune=False, **best)
     command = shlex.join(TrainOptions.words(chosen.recorded() | {"valid": None}))
     records = [trial.record() for trial in trials]
     for record in sorted(records, key=lambda record: (-record["folds"], record["brier"])):

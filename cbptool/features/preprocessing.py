@@ -2,19 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TypeVar, cast
 
 import numpy as np
 
 from cbptool.arrays import Array
+from cbptool.features.encoders.base import Graph, Inputs
+from cbptool.features.encoding import Encoded, Encoding
 from cbptool.features.steps import Project, Scaling, Shift, Step, Strokes
 from cbptool.kernels.simd import pool
 from cbptool.system import limits
 from cbptool.tables.schema import Schema
+from cbptool.tables.table import Table
 
 R = TypeVar("R")
 
 _BLOCK_CELLS = 1 << 17  # A block and what is made of it stay in one core's cache.
+
+
+def _through(steps: Sequence[Step], block: Array) -> Array:
+    for step in steps:
+        block = step.apply(block)
+    return block
 
 
 @dataclass(frozen=True)
@@ -30,9 +40,7 @@ class Flow:
         return replace(self, steps=(*self.steps, *steps))
 
     def through(self, block: Array) -> Array:
-        for step in self.steps:
-            block = step.apply(block)
-        return block
+        return _through(self.steps, block)
 
     def map(self, function: Callable[[slice, Array], R]) -> list[R]:
         """`function` of each block and its place. The blocks do not depend on the threads."""
@@ -43,7 +51,7 @@ class Flow:
     def whole(self) -> Array:
         width = self.through(self.block(slice(0, 0))).shape[1]
         limits.check_memory("holding the features", 6 * self.rows * width, "use fewer rows, or --ignore or --pca")
-        out = np.empty((self.rows, width), np.float32)
+        out = np.empty((self.rows, width), np.float32 if self.steps else np.float64)
         self.map(out.__setitem__)
         return out
 
@@ -60,10 +68,27 @@ class Flow:
 
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
-    schema: Schema
-    steps: Sequence[Step]
-    unit: float = 1.0
+    encoding: Encoding
+    steps: Sequence[Step] = ()
+    magnitude: float = 1.0
     """The size of a feature's 1 in the data: a power of two, where float32 could not hold its squares."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.encoding.schema
+
+    def flow(self, table: Table, missing: Sequence[str] = ()) -> tuple[Flow, Inputs]:
+        """A table's rows on their way to features, and what the encoders find in them."""
+        encoded = Encoded(self.encoding, table, missing)
+        return Flow(encoded.block, len(table), encoded.width, self.steps), encoded.inputs
+
+    def scaled(self, block: Array) -> Array:
+        """Encoded rows as features."""
+        return _through(self.steps, block)
+
+    def graph(self, g: Graph) -> str:
+        """The features in ONNX's operators."""
+        return reduce(lambda x, step: cast(Scaling, step).graph(g, x), self.steps, self.encoding.graph(g))
 
     @property
     def invertible(self) -> bool:
@@ -77,21 +102,17 @@ class Preprocessing:
 
     def records(self, features: Array) -> list[dict[str, float | str]]:
         """Features as values of the data's own columns; a categorical one shows its strongest category."""
-        encoded, owners, columns = self.undo(features), np.array(self.schema.owners), {}
-        for place, column in enumerate(self.schema.inputs):
-            own = encoded[:, owners == place]
-            columns[column.name] = [column.levels[i] for i in own.argmax(1)] if column.levels else own[:, 0].tolist()
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return self.encoding.decode(self.undo(features))
 
     def column_shares(self, gaps: Array) -> dict[str, float] | None:
         """Each input column's share in the squared length of these differences of features."""
-        shift, last = self.steps[0], self.steps[-1]
-        if not isinstance(shift, Shift):
+        if not self.steps or not isinstance(shift := self.steps[0], Shift):
             return None
+        last = self.steps[-1]
         if isinstance(last, Project):
             gaps = last.undo(gaps[:1024]) * np.linalg.norm(last.matrix, axis=1)
         squares = np.bincount(
-            np.array(self.schema.owners)[shift.kept], np.einsum("ij,ij->j", gaps, gaps), len(self.schema.inputs)
+            self.encoding.sources[shift.kept], np.einsum("ij,ij->j", gaps, gaps), len(self.schema.inputs)
         )
         return dict(
             zip((column.name for column in self.schema.inputs), (squares / (squares.sum() or 1)).tolist(), strict=True)

@@ -8,6 +8,7 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.errors import DataError, UsageError
 from cbptool.features import geometry, ranks
+from cbptool.features.encoding import Encoding
 from cbptool.features.preprocessing import Flow, Preprocessing
 from cbptool.features.steps import Project, Rank, Shift, Strokes
 from cbptool.kernels.columns import columns
@@ -16,15 +17,14 @@ from cbptool.kernels.simd.product import gram
 from cbptool.options.stages import PrepareOptions
 from cbptool.progress import warn
 from cbptool.system import limits
-from cbptool.tables.schema import Schema
 
 _SAMPLE_CELLS = 1 << 21
 
 
-def _strokes(schema: Schema, width: int) -> Strokes:
+def _strokes(encoding: Encoding, width: int) -> Strokes:
     side = math.isqrt(width)
-    height, across = schema.image or (side, side)
-    if height * across != width or min(height, across) < 3 or any(c.levels for c in schema.inputs):
+    height, across = encoding.schema.image or (side, side)
+    if height * across != width or min(height, across) < 3 or encoding.sizes.any():
         raise UsageError(
             f"--features gradient needs images, or a square number of numeric columns, not {width:,} columns"
         )
@@ -60,9 +60,9 @@ def _shares_a_unit(ranges: Array) -> bool:
     return bool(ranges.max() <= 2 * middle and np.quantile(ranges, 0.25) > middle / 2)
 
 
-def _automatic(flow: Flow, shift: Shift, ranges: Array, schema: Schema, labels: Array | None, mix: bool) -> Flow:
+def _automatic(flow: Flow, shift: Shift, ranges: Array, encoding: Encoding, labels: Array | None, mix: bool) -> Flow:
     """Keep a unit that the columns share, else standardise. Labels then favour telling columns, and may mix them."""
-    numeric = shift.kept < sum(column.role == "numeric" for column in schema.inputs)
+    numeric = encoding.sizes[shift.kept] == 0
     sample, picks = flow.then(shift).sample(max(2000, min(10_000, _SAMPLE_CELLS // flow.width)))
     last: Shift | Rank = shift
     # A rare class may live in a column's tail, so then the tails keep their room.
@@ -107,25 +107,25 @@ def _principal_axes(flow: Flow, width: int, wanted: int) -> Project:
 
 
 def fit(
-    flow: Flow, schema: Schema, options: PrepareOptions, labels: Array | None, mix: bool
+    flow: Flow, encoding: Encoding, options: PrepareOptions, labels: Array | None, mix: bool
 ) -> tuple[Preprocessing, Array]:
     """The preprocessing for these encoded rows, and their features. Without `mix`, auto keeps columns apart."""
-    first, unit = [], 1.0
+    first, magnitude = [], 1.0
     if options.features == "gradient":
-        first = [_strokes(schema, flow.width)]
+        first = [_strokes(encoding, flow.width)]
         strokes = flow.then(*first).whole()
         flow = Flow(strokes.__getitem__, *strokes.shape)
     shift, ranges = _standardiser(flow)
-    if options.scale == "none" or (options.scale == "auto" and (first or schema.image)):
+    if options.scale == "none" or (options.scale == "auto" and (first or encoding.schema.image)):
         power = round(math.log2(ranges.max()))
-        unit = 2.0**power if abs(power) > 20 else 1.0
-        flow = flow.then(replace(shift, scale=np.full(len(shift.kept), 1 / unit)))
+        magnitude = 2.0**power if abs(power) > 20 else 1.0
+        flow = flow.then(replace(shift, scale=np.full(len(shift.kept), 1 / magnitude)))
     elif options.scale == "auto":
-        flow = _automatic(flow, shift, ranges, schema, labels, mix and not options.pca)
+        flow = _automatic(flow, shift, ranges, encoding, labels, mix and not options.pca)
     else:
         flow = flow.then(shift)
     if options.scale == "rank":
         flow = flow.then(ranks.rank_scores(flow.sample(max(2000, _SAMPLE_CELLS // flow.width))[0]))
     if options.pca:
         flow = flow.then(_principal_axes(flow, len(shift.kept), options.pca))
-    return Preprocessing(schema, (*first, *flow.steps), unit), flow.whole()
+    return Preprocessing(encoding, (*first, *flow.steps), magnitude), flow.whole()

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from cbptool.arrays import Array
+from cbptool.features.encoders.base import Graph
 from cbptool.kernels.columns import columns
 from cbptool.kernels.simd.layout import pad, to_panels
 from cbptool.kernels.simd.product import product
@@ -50,6 +51,10 @@ class Shift:
         out[:, self.kept] = np.divide(x, self.scale, out=np.zeros(x.shape), where=self.scale != 0) + self.centre
         return out
 
+    def graph(self, g: Graph, x: str) -> str:
+        scaled = g("Mul", g("Sub", g("Gather", x, self.kept, axis=1), self.centre), self.scale)
+        return g.cast(g("Min", g("Max", scaled, -columns.FARTHEST), columns.FARTHEST), np.float32)
+
     def rescaled(self, factors: Array) -> "Shift":
         return replace(self, scale=self.scale * factors)
 
@@ -79,6 +84,13 @@ class Rank:
         inside = [np.interp(*parts) for parts in zip(x.T, self.values.T, self.knots.T, strict=True)]
         return np.asarray(np.transpose(inside) + (x - np.clip(x, self.values[0], self.values[-1])) / self.outside)
 
+    def graph(self, g: Graph, x: str) -> str:
+        knots, slopes, start = (array[..., : len(self.outside)] for array in self.packed)
+        result = g("Add", g("Mul", g("Sub", x, g("Min", g("Max", x, knots[0]), knots[-1])), slopes[-1]), start)
+        for low, high, slope in zip(knots, knots[1:], slopes, strict=False):
+            result = g("Add", result, g("Mul", g("Sub", g("Min", g("Max", x, low), high), low), slope))
+        return result
+
     def rescaled(self, factors: Array) -> "Rank":
         return replace(self, values=self.values * factors, outside=self.outside * factors)
 
@@ -99,6 +111,9 @@ class Project:
 
     def undo(self, x: Array) -> Array:
         return np.asarray(x @ np.linalg.pinv(self.matrix))
+
+    def graph(self, g: Graph, x: str) -> str:
+        return g("MatMul", x, self.matrix.astype(np.float32))
 
     def rescaled(self, factors: Array) -> "Project":
         return Project(self.matrix * factors)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.cbp.network import Network
+from cbptool.cbp.network import ConvertedNetwork
 from cbptool.fsm.network import FsmNetwork
 
 _SHARPNESS = 100.0  # Makes the sum over a class's units decide as its most active node does.
@@ -25,7 +25,7 @@ def _column_variances(network: FsmNetwork) -> Array:
     return squares
 
 
-def to_cbp(network: FsmNetwork, activation: str) -> Network:
+def to_cbp(network: FsmNetwork, activation: str) -> ConvertedNetwork:
     """Elliptical units with the nodes' centres and sizes. Unrotated Gaussian nodes keep their decisions."""
     variances = _column_variances(network)
     heights = network.heights
@@ -33,6 +33,6 @@ def to_cbp(network: FsmNetwork, activation: str) -> Network:
         heights = heights + np.log(network.widths).sum(1) - np.log(variances).sum(1) / 2
     gains, extents = np.full(len(network), _SHARPNESS), _SHARPNESS * (heights - heights.max())
     outputs = np.eye(network.class_count)[network.owners]
-    return Network(
-        network.centres, gains, extents, outputs, np.zeros(network.class_count), activation, 1 / variances, sharp=True
+    return ConvertedNetwork(
+        network.centres, gains, extents, outputs, np.zeros(network.class_count), activation, 1 / variances
     )

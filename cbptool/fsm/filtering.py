@@ -5,8 +5,9 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.kernels.search import centroids
 from cbptool.kernels.search.nearest import assign
+from cbptool.learning.rows import Rows
 from cbptool.vq.lloyd import kmeans
-from cbptool.vq.rows import Generator, Rows
+from cbptool.vq.seeds import Generator
 
 UNFILTERED_ROWS = 10_000
 MOST_CELLS = 4000

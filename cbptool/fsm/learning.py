@@ -9,8 +9,9 @@ from cbptool.fsm.network import FsmNetwork
 from cbptool.kernels.nodes import nodes
 from cbptool.kernels.search import centroids
 from cbptool.kernels.search.nearest import RIVAL, SAME, rank
+from cbptool.learning.growth import spread_out
 from cbptool.learning.loops import Loop, State
-from cbptool.vq.rows import Rows
+from cbptool.learning.rows import Rows
 
 _MOVING, _WIDENING = 0.6, 0.02  # The rates of centres and heights, and of log dispersions.
 
@@ -19,10 +20,10 @@ def _contest(network: FsmNetwork, rows: Rows) -> tuple[Array, Array, Array]:
     """For each row: the best node of its class, the best of any other, and by how much the first leads."""
     levels, winners = network.scores(rows.x)
     each = np.arange(len(rows))
-    own = levels[each, rows.labels].copy()
-    levels[each, rows.labels] = -np.inf
+    own = levels[each, rows.y].copy()
+    levels[each, rows.y] = -np.inf
     rival = levels.argmax(1)
-    return winners[each, rows.labels], winners[each, rival], own.astype(np.float64) - levels[each, rival]
+    return winners[each, rows.y], winners[each, rival], own.astype(np.float64) - levels[each, rival]
 
 
 def adapted(network: FsmNetwork, rows: Rows, rate: float, softness: float, narrowest: float) -> tuple[FsmNetwork, int]:
@@ -55,23 +56,22 @@ def grown(network: FsmNetwork, rows: Rows, room: int) -> FsmNetwork:
     if not len(missed) or room <= 0:
         return network
     lost = rows.take(missed)
-    own, rival = (
-        rank(lost.x, network.centres, 1, (lost.labels, network.owners, side))[1][:, 0] for side in (SAME, RIVAL)
-    )
+    own, rival = (rank(lost.x, network.centres, 1, (lost.y, network.owners, side))[1][:, 0] for side in (SAME, RIVAL))
     # Start where mistakes are dense: a lone one is more likely noise.
-    crowd = rank(lost.x, lost.x, 3, (lost.labels, lost.labels, SAME))[1][:, -1] / np.maximum(own, 1e-30)
-    candidates, chosen = np.argsort(np.nan_to_num(crowd), kind="stable"), list[int]()
-    candidates = candidates[(own[candidates] > 0) & (rival[candidates] > 0)]
-    while len(candidates) and len(chosen) < room:
-        chosen.append(candidates[0])
-        squares = ((lost.x[candidates] - lost.x[candidates[0]]) ** 2).sum(1)
-        candidates = candidates[(squares > own[candidates]) | (lost.labels[candidates] != lost.labels[candidates[0]])]
+    crowd = rank(lost.x, lost.x, 3, (lost.y, lost.y, SAME))[1][:, -1] / np.maximum(own, 1e-30)
+    candidates = np.argsort(np.nan_to_num(crowd), kind="stable")
+    chosen = spread_out(
+        lost.x,
+        candidates[(own[candidates] > 0) & (rival[candidates] > 0)],
+        room,
+        lambda taken, others, squares: (squares > own[others]) | (lost.y[others] != lost.y[taken]),
+    )
     parents = np.where(right >= 0, right, wrong)[missed[chosen]]
     new = network.take(parents)
     shrink = np.clip(np.sqrt(rival[chosen] / np.square(new.widths).sum(1)), 0.7, 1.0)[:, None]
     # It starts as its class's best node did, so with that height it wins its own row and little more.
     new = replace(
-        new, centres=lost.x[chosen], widths=new.widths * shrink, owners=lost.labels[chosen], masses=np.ones(len(chosen))
+        new, centres=lost.x[chosen], widths=new.widths * shrink, owners=lost.y[chosen], masses=np.ones(len(chosen))
     )
     new = replace(new, heights=new.heights - network.heights.any() * (1 + np.log(shrink[:, 0]) * rows.x.shape[1] / 2))
     return network.with_arrays(

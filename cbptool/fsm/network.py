@@ -10,7 +10,8 @@ from cbptool.arrays import Array
 from cbptool.fsm.rotation import turned_back
 from cbptool.kernels.nodes import nodes
 from cbptool.kernels.simd.layout import floats
-from cbptool.learning.predictor import Units, softmax
+from cbptool.learning.losses import softmax
+from cbptool.learning.predictor import Units
 
 TRANSFERS = {"gaussian": nodes.GAUSSIAN, "biradial": nodes.BIRADIAL, "rectangular": nodes.RECTANGULAR}
 
@@ -20,6 +21,7 @@ class FsmNetwork:
     """The most active node gives the class. A node's log-activation is its height plus its transfer function."""
 
     kind: ClassVar[str] = "fsm"
+    calibrated: ClassVar[bool] = True
 
     centres: Array  # (nodes, columns)
     widths: Array  # (nodes, columns): the dispersions σ, in the node's own frame
@@ -31,6 +33,7 @@ class FsmNetwork:
     angles: Array | None = None  # (nodes, columns - 1)
     axes: Array | None = None  # (nodes, columns, columns)
     temperature: float = 1.0
+    ceiling: int = 0  # The most nodes that learning may leave it with, if a user has set that.
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -64,11 +67,14 @@ class FsmNetwork:
         """Each class's highest log-activation and its node, both (rows, classes)."""
         return nodes.scores(x, self.frames, self._nodes, self.class_count)
 
+    def outputs_of(self, x: Array) -> Array:
+        return self.scores(x)[0]
+
     def decide(self, x: Array) -> Array:
-        return np.asarray(self.scores(x)[0].argmax(1))
+        return np.asarray(self.outputs_of(x).argmax(1))
 
     def classify(self, x: Array) -> tuple[Array, Array]:
-        levels = self.scores(x)[0]
+        levels = self.outputs_of(x)
         return levels.argmax(1), softmax(levels, self.temperature)
 
     def covers(self, x: Array) -> Array:

@@ -31,7 +31,6 @@ class Condition(NamedTuple):
 class Rule(NamedTuple):
     conditions: tuple[Condition, ...]
     label: int
-    node: int = -1
 
     def holds(self, x: Array) -> Array:
         return np.asarray(np.logical_and.reduce([np.ones(len(x), bool), *(c.holds(x) for c in self.conditions)]))
@@ -139,7 +138,7 @@ def extract(x: Array, labels: Array, weights: Array, centres: Array, owners: Arr
         # A node's worth mostly falls as rows are taken, so only the best one is worked out again.
         node = max(waiting, key=waiting.__getitem__)
         if node not in drafts:
-            drafts[node] = Rule(search.grow(open_, owners[node], centres[node]), int(owners[node]), node)
+            drafts[node] = Rule(search.grow(open_, owners[node], centres[node]), int(owners[node]))
             taken = weights * (open_ & drafts[node].holds(x))
             waiting[node] = float(taken @ np.where(labels == owners[node], 1, -3)) - 2 * len(drafts[node].conditions)
             continue

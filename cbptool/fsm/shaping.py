@@ -11,7 +11,7 @@ from cbptool.fsm.network import FsmNetwork
 from cbptool.kernels.nodes import nodes
 from cbptool.kernels.search import centroids
 from cbptool.kernels.simd import pool
-from cbptool.vq.rows import Rows
+from cbptool.learning.rows import Rows
 
 _MARGIN = 1.0001  # Keeps the outermost row inside its box in float32.
 
@@ -21,7 +21,7 @@ def skeleton(rows: Rows, clusters: Array, classes: int, turning: str, transfer: 
     size = int(clusters.max()) + 1
     sums = centroids.cluster_sums(rows.x, clusters, rows.weights, size)
     centres, owners = sums[:, :-1] / sums[:, -1:], np.zeros(size, np.int64)
-    owners[clusters] = rows.labels
+    owners[clusters] = rows.y
     network = FsmNetwork(centres, np.ones(centres.shape), owners, sums[:, -1], np.zeros(size), classes, transfer)
     if turning == "none" or centres.shape[1] == 1:
         return network

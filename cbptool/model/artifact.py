@@ -14,16 +14,16 @@ from cbptool.errors import ModelError, first_line
 from cbptool.system import limits
 from cbptool.tables.formats.hdf5 import MAGIC, is_plain
 
-VERSION = 1
+VERSION = 2
 _BLOCK = 512
 _HEADER = re.compile(MAGIC + rb"version ([1-9][0-9]{0,8})\n")
 
 Document = dict[str, Any]
 
 
-def _header(body: bytes | memoryview) -> bytes:
+def _header(body: bytes | memoryview, version: int = VERSION) -> bytes:
     digest = hashlib.sha256(body).hexdigest()
-    return (MAGIC + f"version {VERSION}\nsha256 {digest}\n".encode()).ljust(_BLOCK, b"\0")
+    return (MAGIC + f"version {version}\nsha256 {digest}\n".encode()).ljust(_BLOCK, b"\0")
 
 
 def encode(document: Document, arrays: Mapping[str, Array]) -> bytes:
@@ -50,8 +50,8 @@ def _arrays(file: Any, room: int) -> dict[str, Array]:
     return arrays
 
 
-def read(stream: BinaryIO, name: str) -> tuple[Document, dict[str, Array]]:
-    """Check the version and the digest first: HDF5 can crash or hang on a damaged file."""
+def read(stream: BinaryIO, name: str) -> tuple[Document, dict[str, Array], int]:
+    """The document, the arrays and the format version. HDF5 can crash on damage, so the digest comes first."""
     content = stream.read(_BLOCK)
     start = _HEADER.match(content)
     if not content:
@@ -66,13 +66,13 @@ def read(stream: BinaryIO, name: str) -> tuple[Document, dict[str, Array]]:
         size += len(part)
         limits.check_count(name, size, limits.MODEL_BYTES, "bytes of model")
     whole = b"".join(parts)
-    if content != _header(memoryview(whole)[_BLOCK:]):
+    if content != _header(memoryview(whole)[_BLOCK:], int(start[1])):
         raise ModelError(f"{name} is damaged or cut short: its digest is wrong; restore it or train again")
     import h5py
 
     try:
         with h5py.File(io.BytesIO(whole), "r") as file:
             arrays = _arrays(file, len(whole))
-        return dict(json.loads(arrays.pop("document").tobytes())), arrays
+        return dict(json.loads(arrays.pop("document").tobytes())), arrays, int(start[1])
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise ModelError(f"{name} is not a valid model: {first_line(error)}") from None

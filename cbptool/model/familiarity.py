@@ -43,5 +43,5 @@ class Familiarity:
     def _prototypes(self) -> Prototypes:
         return Prototypes.of(self.means)
 
-    def doubts(self, x: Array) -> Array:
+    def is_unfamiliar(self, x: Array) -> Array:
         return np.asarray(nearest(x * self.scale.astype(np.float32), self._prototypes)[1] > self.reach)

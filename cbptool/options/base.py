@@ -87,6 +87,11 @@ class _Frozen:
 class Options(_Frozen):
     """A set of options, as a frozen dataclass. Making one checks it."""
 
+    def __new__(cls, **values: Any) -> Self:
+        made = super().__new__(cls)
+        vars(made)["_given"] = [name for name, value in values.items() if value is not None]
+        return made
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.given()})"
 
@@ -119,7 +124,10 @@ class Options(_Frozen):
         return cls(**values)
 
     def given(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
+        """The options that were set, even if to their defaults. None sets nothing."""
+        return {name: getattr(self, name) for name in vars(self)["_given"]}
+
+    def non_default(self) -> dict[str, Any]:
         values = ((name, getattr(self, name), default) for name, (_, default) in self.declared().items())
         return {name: value for name, value, default in values if _differs(value, default)}
 
@@ -130,8 +138,13 @@ class Options(_Frozen):
 
     def narrowed(self, kind: type[O], **changes: Any) -> O:
         """Those options that another set has too."""
-        shared = {name: getattr(self, name) for name in kind.declared() if name in self.declared()}
-        return kind(**shared | changes)
+        given, own = self.given(), self.declared()
+        shared = (name for name in kind.declared() if name in own)
+        kept = (name for name in shared if name in given or own[name][1] != kind.declared()[name][1])
+        return kind(**{name: getattr(self, name) for name in kept} | changes)
+
+    def changed(self, **changes: Any) -> Self:
+        return self.narrowed(type(self), **changes)
 
     @classmethod
     def words(cls, values: Mapping[str, Any]) -> list[str]:

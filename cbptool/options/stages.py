@@ -210,7 +210,7 @@ class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions,
         allowed |= {*WeightOptions.declared(), *(name for kind in _TAKES[start] for name in kind.declared())}
         allowed |= _ALSO_TAKES.get(start, set()) | ({"k"} if self.init or self.grow else set())
         where = f"--init {start}" if self.init else f"continuing a {start}; pass --init to start afresh"
-        for name in sorted(self.given().keys() & TrainOptions.declared().keys() - allowed):
+        for name in sorted(self.non_default().keys() & TrainOptions.declared().keys() - allowed):
             raise UsageError(f"{self.flag(name)} does not apply to {where}")
         if self.method and self.method not in (QUANTIZERS if start == "vq" else CLUSTERINGS):
             raise UsageError(f"--method {self.method} does not apply to {where}")

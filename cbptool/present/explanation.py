@@ -38,10 +38,10 @@ def row_values(data: Dataset, model: Model, row: int) -> dict[str, Any]:
     table, places = data.table.take(slice(row, row + 1)), model.schema.locate(data.table)
     values: dict[str, Any] = {}
     for column in model.schema.inputs:
-        if column.levels and column.name in places:
+        if column.role == "categorical" and column.name in places:
             values[column.name] = table.text(places[column.name]).cells()[0] or None
         else:
-            number = float(table.numbers[0, places[column.name]]) if column.name in places else 0.0
+            number = float(table.values(places[column.name])[0]) if column.name in places else 0.0
             values[column.name] = number if np.isfinite(number) else None
     return values
 
@@ -78,8 +78,8 @@ def explain(data: Dataset, model: Model, wanted: str | None) -> dict[str, Any]:
         raise DataError(f"{data.table.source} has no rows to explain")
     row = _find_row(data, model, wanted) if wanted else 0
     one = data.take(slice(row, row + 1))
-    answers, x = model.answer_aloud(one, proba=True), model.transform(one)[0]
-    label, probabilities = int(answers.classes[0]), np.asarray(answers.probabilities)[0].tolist()
+    answers, x = model.answer(one, proba=True).warned(), model.transform(one)[0]
+    label, probabilities = int(answers.predictions[0]), np.asarray(answers.probabilities)[0].tolist()
     parts, biases = model.classifier.contributions(x)
     parts, score = parts[:, label], float(parts[:, label].sum() + biases[label])
     chosen = [int(unit) for unit in np.argsort(-np.abs(parts), kind="stable")[:_UNITS] if parts[unit]]

@@ -10,7 +10,7 @@ from cbptool.tables import cells
 
 def _units_csv(model: Model) -> bytes:
     """A category has a column of its own, with its share in the centre, so that nothing is rounded away."""
-    units, names = model.classifier.describe(), model.schema.encoded_names
+    units, names = model.classifier.describe(), model.preprocessing.encoding.names
     rows = [[cells.spell(value) for value in row] for row in model.preprocessing.undo(units.centres).tolist()]
     if units.classes.min() >= 0:
         label = model.schema.name_of("label") or "class"
@@ -30,6 +30,6 @@ def exported(model: Model, output: PathLike) -> bytes:
         return _units_csv(model)
     model.require_classes()
     require("onnx", "onnx")
-    from cbptool.present.onnx_model import to_onnx
+    from cbptool.present.onnx.model import to_onnx
 
     return to_onnx(model)

@@ -47,9 +47,7 @@ class _Page:
 
     @cached_property
     def relevance(self) -> dict[str, float]:
-        shares = (
-            self.model.report.get("relevance") or self.model.preprocessing.column_shares(self.x - self.x.mean(0)) or {}
-        )
+        shares = self.model.relevance or self.model.preprocessing.column_shares(self.x - self.x.mean(0)) or {}
         return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
     @cached_property
@@ -59,7 +57,7 @@ class _Page:
         return [] if self.image else [column.name for column in self.model.schema.inputs if column.name in top]
 
     def _pixels(self, rows: Array) -> Array:
-        return self.model.flow(self.data.take(rows))[1].block(slice(0, len(rows)))
+        return self.model.flow(self.data.take(rows))[0].block(slice(0, len(rows)))
 
     def _pictures(self, pixels: Array) -> list[str]:
         from cbptool.present import figures
@@ -102,7 +100,7 @@ class _Page:
                 "units": [u | {"picture": p} for u, p in zip(units, self._pictures(pixels), strict=True)],
                 "stand_ins": not preprocessing.invertible,
             }
-        if len(inputs) > _WIDE and not any(column.levels for column in inputs):
+        if len(inputs) > _WIDE and not preprocessing.encoding.sizes.any():
             shown = self._busiest(60)
             shades = [self.palette[label] for label in self.units.classes[shown]]
             return {
@@ -159,7 +157,7 @@ def page(data: Dataset, model: Model) -> str:
             reliability_curve=figures.reliability_curve(parts.reliabilities()),
             map=maps.draw(model, parts.x, truth, parts.said, parts.palette),
             is_plane=maps.is_plane(model),
-            rules=model.report.get("rules"),
+            rules=model.rules,
             stages=[(wording.command_line(stage), wording.outcome(stage)) for stage in model.stages],
             version=__version__,
         )

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from cbptool.errors import ModelError
+from cbptool.model.stored import Stored
 from cbptool.tables.cells import spell
 
 
-def rules_of(info: Mapping[str, Any]) -> dict[str, Any]:
-    found = info["stages"][-1]["report"].get("rules") if info["stages"] and info["kind"] == "fsm" else None
+def rules_of(model: Stored) -> dict[str, Any]:
+    found = model.document["rules"]
     if found is None:
         raise ModelError(
             "only an unrotated FSM network on a table's own columns has rules;"

@@ -5,39 +5,38 @@ from dataclasses import replace
 import numpy as np
 
 from cbptool.errors import GateError, ModelError, count, listing
+from cbptool.learning.rows import Rows
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.options.stages import CalibrateOptions
 from cbptool.progress import note, warn
 from cbptool.stages.common import ESTIMATE_ROWS, familiar_with, per_class
-from cbptool.stages.sample import Sample
 from cbptool.vq.codebook import Codebook
 
 
-def labelled(sample: Sample, model: Model, codebook: Codebook) -> tuple[Model, Document]:
+def labelled(rows: Rows, model: Model, codebook: Codebook) -> tuple[Model, Document]:
     """`model` with this codebook calibrated, and the paper's Fig. 1 and Table I as a report."""
-    codebook, clusters, squares = codebook.calibrated(sample.x, sample.labels, sample.weights, len(sample.classes))
+    codebook, clusters, squares = codebook.calibrate(rows.x, rows.y, rows.weights, len(rows.classes))
     units = codebook.describe()
     report = {
-        "error": float(np.average(units.classes[clusters] != sample.labels, weights=sample.weights)),
-        "distortion": float(np.average(squares, weights=sample.weights)) * model.preprocessing.unit**2,
-        "prototypes_per_class": per_class(sample, units.classes),
+        "error": float(np.average(units.classes[clusters] != rows.y, weights=rows.weights)),
+        "distortion": float(np.average(squares, weights=rows.weights)) * model.preprocessing.magnitude**2,
+        "prototypes_per_class": per_class(rows, units.classes),
         "reliability": np.where(codebook.masses > 0, units.strengths, np.nan),
         "min_reliability": float(units.strengths.min()),
         "mean_reliability": float(units.strengths[codebook.masses > 0].mean()),
         "empty_cells": int((codebook.masses == 0).sum()),
     }
-    label_type = model.label_type if model.classes else sample.label_type
-    model = replace(model, classifier=codebook, classes=sample.classes, label_type=label_type)
-    return familiar_with(model, sample.thinned(ESTIMATE_ROWS).x), report
+    model = replace(model.with_classifier(codebook), target=rows.target)
+    return familiar_with(model, rows.thinned(ESTIMATE_ROWS).x), report
 
 
-def calibrate(sample: Sample, model: Model, options: CalibrateOptions) -> Model:
+def calibrate(rows: Rows, model: Model, options: CalibrateOptions) -> Model:
     if not isinstance(model.classifier, Codebook):
         raise ModelError(
             f"calibrate takes a codebook, and this is a network ({model.kind}); convert --to vq reads one out of it"
         )
-    model, report = labelled(sample.balanced(options.balance), model, model.classifier)
+    model, report = labelled(rows.balanced(options.balance), model, model.classifier)
     error, least = report["error"], report["min_reliability"]
     if options.max_error is not None and error > options.max_error:
         raise GateError(
@@ -49,11 +48,11 @@ def calibrate(sample: Sample, model: Model, options: CalibrateOptions) -> Model:
             " try a larger -k"
         )
     note(
-        f"Calibrated {count(len(model.classifier), 'prototype')} for {count(len(sample.classes), 'class')}:"
+        f"Calibrated {count(len(model.classifier), 'prototype')} for {count(len(rows.classes), 'class')}:"
         f" error {error:.2%};"
         f" reliability {report['mean_reliability']:.2f} on average and {least:.2f} at least."
     )
     bare = [name for name, prototypes in report["prototypes_per_class"].items() if not prototypes]
     if bare:
         warn(f"No prototype has the class {listing(bare)}; --balance, --per-class or a larger -k helps a rare class.")
-    return model.after("calibrate", options, report, sample)
+    return model.after("calibrate", options, report, rows.record)

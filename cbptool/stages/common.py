@@ -6,21 +6,21 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.errors import UsageError, count
+from cbptool.learning.rows import Rows
 from cbptool.model.familiarity import Familiarity
 from cbptool.model.model import Model
-from cbptool.stages.sample import Sample
 
 ESTIMATE_ROWS = 8192
 """Rows enough for a quantile, a temperature or a mean distance."""
 
 
-def check_budget(units: int, sample: Sample) -> None:
-    if units < len(sample.classes):
-        raise UsageError(f"-k {units} is too few: each of the {count(len(sample.classes), 'class')} needs a unit")
+def check_budget(units: int, rows: Rows) -> None:
+    if units < len(rows.classes):
+        raise UsageError(f"-k {units} is too few: each of the {count(len(rows.classes), 'class')} needs a unit")
 
 
-def per_class(sample: Sample, owners: Array) -> dict[str, int]:
-    return dict(zip(sample.classes, np.bincount(owners, minlength=len(sample.classes)).tolist(), strict=True))
+def per_class(rows: Rows, owners: Array) -> dict[str, int]:
+    return dict(zip(rows.classes, np.bincount(owners, minlength=len(rows.classes)).tolist(), strict=True))
 
 
 def familiar_with(model: Model, x: Array) -> Model:

@@ -8,35 +8,35 @@ from cbptool.arrays import Array
 from cbptool.cbp import embedding
 from cbptool.cbp.network import Network
 from cbptool.errors import ModelError, UsageError, count
-from cbptool.learning.predictor import Classifier, fit_temperature
+from cbptool.learning.calibration import fit_temperature
+from cbptool.learning.predictor import Predictor
+from cbptool.learning.rows import Rows
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.options.stages import ConvertOptions
 from cbptool.progress import note
 from cbptool.stages.calibrate import labelled
-from cbptool.stages.sample import Sample
 from cbptool.vq.codebook import Codebook
 
 _TEMPERATURE_ROWS = 2000
 
 
-def _tempered(network: Network, sample: Sample) -> Network:
+def _tempered(network: Network, rows: Rows) -> Network:
     """A softmax of equation (4) is far too flat to serve as probabilities."""
-    some = sample.thinned(_TEMPERATURE_ROWS)
-    return replace(network, temperature=fit_temperature(network.outputs_of(some.x), some.labels, some.weights))
+    return replace(network, temperature=fit_temperature(network, rows.thinned(_TEMPERATURE_ROWS)))
 
 
-def _agreement(sample: Sample, first: Classifier, second: Classifier) -> Array:
-    return sample.each_row(lambda x: first.decide(x) == second.decide(x))
+def _agreement(rows: Rows, first: Predictor, second: Predictor) -> Array:
+    return rows.each_row(lambda x: first.decide(x) == second.decide(x))
 
 
-def _from_codebook(sample: Sample, model: Model, codebook: Codebook, options: ConvertOptions) -> tuple[Model, Document]:
+def _from_codebook(rows: Rows, model: Model, codebook: Codebook, options: ConvertOptions) -> tuple[Model, Document]:
     model.require_classes()
     activation = options.activation or "gaussian"
-    gains, clusters = embedding.row_gains(codebook, sample.x, activation)
+    gains, clusters = embedding.row_gains(codebook, rows.x, activation)
     gain = embedding.common_gain(gains, options.tolerance)
-    network = _tempered(embedding.embed(codebook, gain, activation), sample)
-    agrees, decided = sample.each_row(network.decide) == codebook.describe().classes[clusters], gains <= gain
+    network = _tempered(embedding.embed(codebook, gain, activation), rows)
+    agrees, decided = rows.each_row(network.decide) == codebook.describe().classes[clusters], gains <= gain
     if not agrees[decided].all():
         raise ModelError(
             f"the network differs from its codebook on {count(int((~agrees[decided]).sum()), 'decided row')};"
@@ -52,29 +52,29 @@ def _from_codebook(sample: Sample, model: Model, codebook: Codebook, options: Co
         f"Converted to {activation} units at gain {gain:.4g}: agreement {agrees.mean():.2%},"
         f" {count(int((~decided).sum()), 'undecided row')}."
     )
-    return replace(model, classifier=network), report
+    return model.with_classifier(network), report
 
 
-def _from_fsm(sample: Sample, model: Model, options: ConvertOptions) -> tuple[Model, Document]:
+def _from_fsm(rows: Rows, model: Model, options: ConvertOptions) -> tuple[Model, Document]:
     from cbptool.fsm.bridge import to_cbp
     from cbptool.fsm.network import FsmNetwork
 
     assert isinstance(model.classifier, FsmNetwork)
-    network = _tempered(to_cbp(model.classifier, options.activation or "gaussian"), sample)
-    changed = int((~_agreement(sample, network, model.classifier)).sum())
+    network = _tempered(to_cbp(model.classifier, options.activation or "gaussian"), rows)
+    changed = int((~_agreement(rows, network, model.classifier)).sum())
     note(
         f"Converted {count(len(network), 'node')} to elliptical units:"
-        f" {changed:,} of {count(len(sample), 'decision')} changed."
+        f" {changed:,} of {count(len(rows), 'decision')} changed."
     )
-    return replace(model, classifier=network), {"changed": changed, "agreement": 1 - changed / len(sample)}
+    return model.with_classifier(network), {"changed": changed, "agreement": 1 - changed / len(rows)}
 
 
-def _to_codebook(sample: Sample, model: Model, network: Network) -> tuple[Model, Document]:
+def _to_codebook(rows: Rows, model: Model, network: Network) -> tuple[Model, Document]:
     codebook, forms = embedding.reverse(network)
     if not len(codebook):
         raise ModelError("every unit of this network is a hyperplane, which has no centre; train it first")
-    model, report = labelled(sample, model, codebook)
-    agreement = float(_agreement(sample, network, model.classifier).mean())
+    model, report = labelled(rows, model, codebook)
+    agreement = float(_agreement(rows, network, model.classifier).mean())
     planes, inverted = ((np.flatnonzero(forms == form) + 1).tolist() for form in ("hyperplane", "inverted"))
     note(
         f"Read {count(len(codebook), 'prototype')} out of {count(len(network), 'unit')};"
@@ -97,8 +97,8 @@ def _to_codebook(sample: Sample, model: Model, network: Network) -> tuple[Model,
     }
 
 
-def convert(sample: Sample, model: Model, options: ConvertOptions) -> Model:
-    classifier, weighted = model.classifier, sample.balanced(options.balance)
+def convert(rows: Rows, model: Model, options: ConvertOptions) -> Model:
+    classifier, weighted = model.classifier, rows.balanced(options.balance)
     if model.kind == {"cbp": "cbp", "vq": "codebook"}[options.to]:
         other = "--to vq reads its codebook out" if options.to == "cbp" else "--to cbp makes a network of it"
         raise ModelError(f"this model is a {'CBP network' if options.to == 'cbp' else 'codebook'} already; {other}")
@@ -112,4 +112,4 @@ def convert(sample: Sample, model: Model, options: ConvertOptions) -> Model:
         model, report = _from_fsm(weighted, model, options)
     else:
         raise ModelError("--to vq takes a CBP network; convert this FSM network --to cbp first")
-    return model.after("convert", options, report, sample)
+    return model.after("convert", options, report, rows.record)

@@ -14,17 +14,16 @@ from cbptool.fsm.network import FsmNetwork
 from cbptool.kernels.search import centroids
 from cbptool.kernels.search.linkage import linkage
 from cbptool.kernels.simd import pool
-from cbptool.learning.predictor import fit_temperature
+from cbptool.learning.calibration import fit_temperature
+from cbptool.learning.rows import Rows
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.options.stages import FsmOptions
 from cbptool.progress import advance, hushed, note, warn
 from cbptool.stages.common import ESTIMATE_ROWS, check_budget, familiar_with, per_class
 from cbptool.stages.rules import rules_for
-from cbptool.stages.sample import Sample
 from cbptool.stages.training import recipe
 from cbptool.system import limits
-from cbptool.vq.rows import Rows
 
 
 def _clusters(rows: Rows, members: list[Array], budget: int, options: FsmOptions) -> Array:
@@ -50,35 +49,35 @@ def _clusters(rows: Rows, members: list[Array], budget: int, options: FsmOptions
     return clusters
 
 
-def _leaves(rows: Rows, sample: Sample, budget: int, options: FsmOptions) -> tuple[Array, int]:
+def _leaves(rows: Rows, budget: int, options: FsmOptions) -> tuple[Array, int]:
     """Each row's cuboid, with those of one class merged that are closer than --merge-distance."""
-    some = sample.thinned(ESTIMATE_ROWS)
+    some = rows.thinned(ESTIMATE_ROWS)
     leaves, bins = tree.leaves(
-        rows.x, rows.labels, np.argsort(-relevance(some.x, some.labels), kind="stable"), budget, options.noise
+        rows.x, rows.y, np.argsort(-relevance(some.x, some.y), kind="stable"), budget, options.noise
     )
     if not options.merge_distance:
         return leaves, bins
     sums = centroids.cluster_sums(rows.x, leaves, rows.weights, int(leaves.max()) + 1)
-    owners = rows.labels[np.unique(leaves, return_index=True)[1]]
-    cuboids = Rows(centroids.means(sums, sums[:, :-1]), sums[:, -1], owners)
-    members = arrays.members(owners, len(sample.classes))
-    return _clusters(cuboids, members, budget, replace(options, linkage="centroid", resolution=0))[leaves], bins
+    owners = rows.y[np.unique(leaves, return_index=True)[1]]
+    cuboids = Rows(centroids.means(sums, sums[:, :-1]), owners, sums[:, -1])
+    members = arrays.members(owners, len(rows.classes))
+    return _clusters(cuboids, members, budget, options.changed(linkage="centroid", resolution=0))[leaves], bins
 
 
-def _network(sample: Sample, options: FsmOptions) -> FsmNetwork:
-    rows, classes, columns = Rows(sample.x, sample.weights, sample.labels), len(sample.classes), sample.x.shape[1]
-    budget = options.k or (min(len(rows), limits.UNITS) if options.merge_distance else recipe.nodes(sample))
-    check_budget(budget, sample)
-    turning = options.rotation or recipe.rotation(sample, options.transfer)
+def _network(rows: Rows, options: FsmOptions) -> FsmNetwork:
+    classes, columns = len(rows.classes), rows.x.shape[1]
+    budget = options.k or (min(len(rows), limits.UNITS) if options.merge_distance else recipe.nodes(rows))
+    check_budget(budget, rows)
+    turning = options.rotation or recipe.rotation(rows, options.transfer)
     if turning == "full":
         limits.check_memory(
             "--rotation full", 32 * min(budget, len(rows)) * columns**2, "use --rotation axis, or --pca"
         )
     bins = None
     if options.method == "tree":
-        clusters, bins = _leaves(rows, sample, budget, options)
+        clusters, bins = _leaves(rows, budget, options)
     else:
-        clusters = _clusters(rows, sample.members, budget, options)
+        clusters = _clusters(rows, rows.members, budget, options)
         if options.k and clusters.max() + 1 < options.k and not options.merge_distance:
             warn(
                 f"There are only {count(int(clusters.max()) + 1, 'distinct row')}, so there are that many nodes,"
@@ -90,42 +89,40 @@ def _network(sample: Sample, options: FsmOptions) -> FsmNetwork:
     return shaping.by_density(network, rows, clusters)
 
 
-def finished(sample: Sample, model: Model, network: FsmNetwork, with_rules: bool = True) -> tuple[Model, Document]:
+def finished(rows: Rows, model: Model, network: FsmNetwork, with_rules: bool = True) -> tuple[Model, Document]:
     """The model of this network with its probabilities scaled, and a report on it."""
-    some = sample.thinned(ESTIMATE_ROWS // 2)
-    network = replace(network, temperature=fit_temperature(network.scores(some.x)[0], some.labels, some.weights))
-    model = familiar_with(replace(model, classifier=network), some.x)
-    wrong = int((sample.each_row(network.decide) != sample.labels).sum())
-    covered = int(sample.each_row(network.covers).sum())
+    some = rows.thinned(ESTIMATE_ROWS // 2)
+    network = replace(network, temperature=fit_temperature(network, some))
+    model = familiar_with(model.with_classifier(network), some.x)
+    model = replace(model, rules=rules_for(rows, model, network)) if with_rules else model
+    wrong = int((rows.each_row(network.decide) != rows.y).sum())
+    covered = int(rows.each_row(network.covers).sum())
     return model, {
         "units": len(network),
-        "nodes_per_class": per_class(sample, network.owners),
-        "accuracy": 1 - wrong / len(sample),
-        "error": wrong / len(sample),
-        "coverage": covered / len(sample),
-        "rules": rules_for(sample, model, network) if with_rules else None,
+        "nodes_per_class": per_class(rows, network.owners),
+        "accuracy": 1 - wrong / len(rows),
+        "error": wrong / len(rows),
+        "coverage": covered / len(rows),
     }
 
 
-def init_fsm(sample: Sample, preprocessing: Preprocessing, options: FsmOptions, with_rules: bool = True) -> Model:
-    weighted = sample.balanced(options.balance)
-    network = _network(weighted, options)
-    model, report = finished(
-        weighted, Model(preprocessing, network, sample.classes, sample.label_type), network, with_rules
-    )
+def init_fsm(rows: Rows, preprocessing: Preprocessing, options: FsmOptions, with_rules: bool = True) -> Model:
+    weighted = rows.balanced(options.balance)
+    network = replace(_network(weighted, options), ceiling=options.k or 0)
+    model, report = finished(weighted, Model(preprocessing, network, rows.target), network, with_rules)
     note(
-        f"Made {count(len(network), 'node')} for {count(len(sample.classes), 'class')}:"
+        f"Made {count(len(network), 'node')} for {count(len(rows.classes), 'class')}:"
         f" accuracy {report['accuracy']:.2%}, coverage {report['coverage']:.2%}."
     )
-    return model.after("init-fsm", options, report, sample)
+    return model.after("init-fsm", options, report, rows.record)
 
 
-def empty(sample: Sample, preprocessing: Preprocessing, options: FsmOptions) -> Model:
+def empty(rows: Rows, preprocessing: Preprocessing, options: FsmOptions) -> Model:
     """Learning from nothing: the first row that it meets of each class founds that class's first node."""
-    check_budget(options.k or len(sample.classes), sample)
-    rng, classes = np.random.default_rng(options.seed), len(sample.classes)
-    centres = sample.x[[rng.choice(own) for own in sample.members]].astype(np.float64)
-    width = float(np.sqrt(np.mean(np.square(sample.thinned(ESTIMATE_ROWS).x)))) or 1.0
+    check_budget(options.k or len(rows.classes), rows)
+    rng, classes = np.random.default_rng(options.seed), len(rows.classes)
+    centres = rows.x[[rng.choice(own) for own in rows.members]].astype(np.float64)
+    width = float(np.sqrt(np.mean(np.square(rows.thinned(ESTIMATE_ROWS).x)))) or 1.0
     network = FsmNetwork(
         centres,
         np.full(centres.shape, width),
@@ -135,4 +132,4 @@ def empty(sample: Sample, preprocessing: Preprocessing, options: FsmOptions) -> 
         classes,
         options.transfer,
     )
-    return Model(preprocessing, network, sample.classes, sample.label_type)
+    return Model(preprocessing, network, rows.target)

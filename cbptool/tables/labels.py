@@ -6,7 +6,6 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.errors import DataError, UsageError, listing, quote
-from cbptool.features.encoding import check_numbers
 from cbptool.options.reading import ReadOptions
 from cbptool.progress import warn
 from cbptool.system import limits
@@ -92,10 +91,10 @@ def numbered(text: Text, classes: Sequence[str]) -> tuple[Array, list[str]]:
 def weights_of(table: Table, schema: Schema, options: ReadOptions) -> Array | None:
     place = place_of("weight", table, schema, options) if table.weights is None else None
     if place is not None:
-        check_numbers(table, place, set(cells.GAPS))
+        table.check_numbers(np.array([place]), set(cells.GAPS))
     elif table.weights is None and schema.name_of("weight"):
         warn(f"{table.source} lacks the weight column {quote(schema.name_of('weight'))}; all rows count the same.")
-    weights = table.weights if place is None else table.numbers[:, place].astype(np.float64)
+    weights = table.weights if place is None else table.values(place).astype(np.float64)
     if weights is not None:
         for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
             raise DataError(f"{table.place(row, place)}: a weight must be a number of at least 0, not {weights[row]}")

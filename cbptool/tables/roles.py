@@ -55,11 +55,11 @@ def _number_role(name: str, values: Array) -> Role:
 
 
 def _text_role(table: Table, column: int, gaps: set[str]) -> Role:
-    counts = {cell: times for cell, times in table.texts[column].counts().items() if cell not in gaps}
+    counts = {cell: times for cell, times in table.text(column).counts().items() if cell not in gaps}
     words = {cell: times for cell, times in counts.items() if cells.number(cell, table.decimal) is None}
     filled, in_words, some = sum(counts.values()), sum(words.values()), list(words)[:200]
     if not words:
-        return _number_role(table.names[column], table.numbers[:, column])
+        return _number_role(table.names[column], table.values(column))
     if 2 * sum(bool(_DATE.fullmatch(cell)) for cell in some) > len(some) and 2 * in_words > filled:
         return "ignored", "it holds dates"
     if 2 * in_words <= filled or len(counts) - len(words) > max(10, len(words)):
@@ -80,7 +80,7 @@ def _guess(table: Table, column: int, gaps: set[str]) -> Role:
         return "categorical", "the file declares it so"
     if table.matrix:
         return "numeric", "numbers"
-    role = _text_role(table, column, gaps) if column in table.texts else _number_role(name, table.numbers[:, column])
+    role = _text_role(table, column, gaps) if table.holds_text(column) else _number_role(name, table.values(column))
     if role[1] != "it is empty" and (name.lower() == "id" or (column == 0 and name == "Unnamed: 0")):
         return "id", "it is named id" if name.lower() == "id" else "it is an unnamed index"
     return role
@@ -115,7 +115,7 @@ def _default_label(table: Table, free: dict[int, Role], needed: bool) -> tuple[i
         return None
     place = named[0] if named else filled[-1]
     name, (role, reason) = quote(table.names[place]), free[place]
-    if role == "numeric" and is_continuous(table.numbers[:, place]):
+    if role == "numeric" and is_continuous(table.values(place)):
         reason = "it is continuous"
     elif named:
         return place, "by its name"
@@ -137,12 +137,12 @@ def _announce(table: Table, place: int, role: Role) -> None:
     if role[1] == "it is empty":
         (note if name.startswith("Unnamed: ") else warn)(f"Column {quote(name)} is left out: it is empty.")
         return
-    keep = "--categorical" if np.isnan(table.numbers[:, place]).all() else "--numeric"
+    keep = "--categorical" if np.isnan(table.values(place)).all() else "--numeric"
     warn(f"Column {quote(name)} is left out: {role[1]}. {keep} {quote(name)} keeps it, and --ignore silences this.")
 
 
 def assign(table: Table, options: ReadOptions, needs_labels: bool) -> Schema:
-    """Every column's role. Categories and fills are still to be fitted."""
+    """Every column's role."""
     given, gaps = _given(table, options), {*cells.GAPS, *options.missing}
     free = {place: _guess(table, place, gaps) for place in range(len(table.names)) if place not in given}
     labelled = not options.no_label and (options.label is not None or table.labels is not None)

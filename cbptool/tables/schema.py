@@ -1,8 +1,9 @@
 """The columns that a model was trained on, and where they are in another table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 from cbptool.errors import DataError, UsageError, count, listing, quote
 from cbptool.options.base import suggestion
@@ -19,9 +20,6 @@ class Column:
     name: str
     role: str  # numeric, categorical, label, id, weight or ignored
     reason: str
-    levels: Sequence[str] = ()  # A categorical column's categories.
-    fill: float = 0.0  # What stands in for a gap in a numeric column.
-    gaps: bool = False  # Whether training saw gaps here.
 
 
 @dataclass(frozen=True)
@@ -37,16 +35,30 @@ class Schema:
     def inputs(self) -> list[Column]:
         return [column for column in self.columns if column.role in INPUT_ROLES]
 
-    @cached_property
-    def owners(self) -> list[int]:
-        """The input behind each encoded column: numeric ones first, then one for each category."""
-        numeric = [place for place, column in enumerate(self.inputs) if column.role == "numeric"]
-        return numeric + [place for place, column in enumerate(self.inputs) for _ in column.levels]
+    def stored(self) -> dict[str, Any]:
+        members = {field.name: getattr(self, field.name) for field in fields(self)}
+        return members | {"columns": [vars(column) for column in self.columns]}
 
-    @cached_property
-    def encoded_names(self) -> list[str]:
-        numeric = [column.name for column in self.inputs if column.role == "numeric"]
-        return numeric + [f"{column.name}={level}" for column in self.inputs for level in column.levels]
+    @classmethod
+    def restored(cls, record: dict[str, Any]) -> "Schema":
+        """From `stored`. Raises ValueError, TypeError or LookupError for a record that is not valid."""
+        schema = replace(cls(**record), columns=[Column(**column) for column in record["columns"]])
+        texts = [*schema.missing, *(text for c in schema.columns for text in (c.name, c.role, c.reason))]
+        if not all(isinstance(text, str) for text in texts) or not all(side > 0 for side in schema.image or ()):
+            raise ValueError("the schema has a member of the wrong type")
+        return schema
+
+    def check_roles(self, options: ReadOptions) -> None:
+        """Refuse a role that contradicts the model's: later stages never refit the preprocessing."""
+        if not options.given():
+            return
+        finder = Finder([column.name for column in self.columns])
+        for option, name in finder.given_roles(options):
+            role = "ignored" if (place := finder.get(name)) is None else self.columns[place].role
+            if role != option and (option in INPUT_ROLES or (role in INPUT_ROLES and option != "id")):
+                raise UsageError(
+                    f"--{option} {quote(name)}: the model has this column as {role}; to change that, start afresh"
+                )
 
     def name_of(self, role: str) -> str | None:
         return next((column.name for column in self.columns if column.role == role), None)
@@ -139,7 +151,7 @@ class Request:
 
     options: ReadOptions
     schema: Schema | None = None
-    classes: Sequence[str] = ()
+    words: Sequence[str] = ()  # The model's classes and categories.
     verbatim: bool = False  # The rows are to be written again, so the cells of a text file keep their spelling.
 
     def known_names(self) -> set[str]:

@@ -117,6 +117,32 @@ class Table:
     def positions(self) -> Array:
         return np.arange(len(self)) if self.taken is None else self.taken
 
+    def holds_text(self, column: int) -> bool:
+        return column in self.texts
+
+    def values(self, column: int) -> Array:
+        """A column as numbers, with NaN for gaps and words."""
+        return self.numbers[:, column]
+
+    def block(self, rows: slice, columns: Array) -> Array:
+        """Some rows of some columns as numbers, perhaps as a view. The column -1, which a sparse table lacks, is 0."""
+        if len(columns) == len(self.names) and np.array_equal(columns, np.arange(len(columns))):
+            return self.numbers[rows]
+        block = self.numbers[rows].take(columns, axis=1)
+        block[:, columns < 0] = 0
+        return block
+
+    def check_numbers(self, columns: Array, gaps: set[str]) -> None:
+        """Refuse the first word in these columns of numbers."""
+        for column in sorted(self.texts.keys() & set(columns.tolist())) if self.texts else ():
+            text = self.texts[column]
+            bad = [level not in gaps and cells.number(level, self.decimal) is None for level in text.levels]
+            for row in np.flatnonzero(text.mapped(bad, bool))[:1]:
+                cell = text.levels[text.codes[row]]
+                other = "name it with --missing, or pass --categorical or --ignore for the column"
+                remedy = "pass --decimal" if cells.is_number(cell) else other
+                raise DataError(f"{self.place(row, column)}: {quote(cell)} is not a number; mend it, or {remedy}")
+
     def text(self, column: int) -> Text:
         if column in self.texts:
             return self.texts[column]

@@ -38,6 +38,13 @@ class Codebook:
         masses = np.maximum(self.masses, 1)[:, None]
         return np.asarray((self.shares * masses + 0.5 / self.shares.shape[1]) / (masses + 0.5))
 
+    @property
+    def calibrated(self) -> bool:
+        return self.shares is not None
+
+    def outputs_of(self, x: Array) -> Array:
+        return np.asarray(self.probabilities[assign(x, self.prototypes)])
+
     def decide(self, x: Array) -> Array:
         clusters = assign(x, self.prototypes)
         return clusters if self.shares is None or self.owners is None else self.owners[clusters]
@@ -58,7 +65,7 @@ class Codebook:
         widths = None if self.radii is None else self.radii[:, None] * np.ones(self.centres.shape)
         return Units(self.centres, owners, self.masses if self.shares is None else self.shares.max(1), widths)
 
-    def calibrated(self, x: Array, labels: Array, weights: Array, classes: int) -> tuple["Codebook", Array, Array]:
+    def calibrate(self, x: Array, labels: Array, weights: Array, classes: int) -> tuple["Codebook", Array, Array]:
         """Step 2 of the paper: with the class shares of these rows; also their clusters and distances.
 
         An empty cluster keeps its class, or takes that of the nearest row. Of tied classes, the

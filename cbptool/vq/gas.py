@@ -5,9 +5,10 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.kernels.search import centroids
 from cbptool.kernels.search.nearest import rank
+from cbptool.learning.rows import Rows
 from cbptool.progress import advance
 from cbptool.vq.lloyd import lloyd
-from cbptool.vq.rows import AMPLE_ROWS, Generator, Rows, seeds
+from cbptool.vq.seeds import AMPLE_ROWS, Generator, means, seeds
 
 
 def gas_epoch(rows: Rows, centres: Array, reach: float) -> Array:
@@ -63,7 +64,7 @@ def polish(rows: Rows, centres: Array, rounds: int, tolerance: float) -> Array:
     relocating, top = True, min(2 if len(rows) > 20 * len(centres) else 3, len(centres))
     for done in range(rounds):
         units, squares = rank(rows.x, centres, top)
-        error = rows.distortion(squares[:, 0])
+        error = rows.mean(squares[:, 0])
         gained = error < least * (1 - tolerance)
         if error < least:
             best, least = centres, error
@@ -86,7 +87,7 @@ def neural_gas(rows: Rows, units: int, start: Array | None, epochs: int | None, 
     centres = seeds(rows, units, rng) if start is None else start
     epochs = 24 if epochs is None else epochs
     if len(centres) == 1 and epochs:
-        return rows.means(np.zeros(len(rows), np.int32), centres)
+        return means(rows, np.zeros(len(rows), np.int32), centres)
     part = rows.sample(max(4000, 40 * units), rng)
     for reach in np.geomspace(0.5, 0.2, min(3, epochs // 4)):
         centres = gas_epoch(part, centres, reach)

@@ -8,9 +8,10 @@ from cbptool.arrays import Array
 from cbptool.kernels.search import centroids
 from cbptool.kernels.search.nearest import assign, squared_distances
 from cbptool.kernels.simd import pool
+from cbptool.learning.rows import Rows
 from cbptool.progress import advance
 from cbptool.vq.codebook import Codebook
-from cbptool.vq.rows import Generator, Rows
+from cbptool.vq.seeds import Generator
 
 OVERLAP = 2.0
 """The paper's ρ: how many spheres a row lies in on average."""
@@ -38,7 +39,7 @@ def kmer(rows: Rows, start: Codebook, epochs: int | None, rng: Generator) -> Cod
     """
     if rows.weights.min() < rows.weights.max():  # Spheres count rows, so weights become repeats.
         picks = rng.choice(len(rows), len(rows), p=rows.weights / rows.weights.sum())
-        rows = Rows(rows.x[picks], np.ones(len(rows)), rows.labels[picks])
+        rows = replace(rows.take(picks), weights=np.ones(len(rows)))
     centres, part = np.array(start.centres, np.float32), rows.sample(max(10_000, 60 * len(start)), rng)
     epochs = 10 if epochs is None else epochs
     for epoch in range(epochs):

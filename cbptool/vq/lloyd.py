@@ -7,8 +7,9 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.kernels.search import bounds, centroids
 from cbptool.kernels.search.nearest import assign, nearest
+from cbptool.learning.rows import Rows
 from cbptool.progress import advance
-from cbptool.vq.rows import AMPLE_ROWS, Generator, Rows, seeds
+from cbptool.vq.seeds import AMPLE_ROWS, Generator, means, seeds
 
 Search = Callable[[Array], Array]
 """From centres to each row's cluster."""
@@ -100,7 +101,7 @@ def split(rows: Rows, centres: Array, more: int) -> Array:
 
 def lbg(rows: Rows, units: int, start: Array | None, epochs: int | None, rng: Generator) -> Array:
     """Grow from one centre by splitting, with Lloyd steps between."""
-    centres = rows.means(np.zeros(len(rows), np.int32), rows.x[:1]) if start is None else start
+    centres = means(rows, np.zeros(len(rows), np.int32), rows.x[:1]) if start is None else start
     while len(grown := split(rows, centres, min(units - len(centres), len(centres) // 2 + 1))) > len(centres):
         centres = lloyd(rows, grown, 4)
     return kmeans(rows, units, centres, epochs, rng)

@@ -7,10 +7,11 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.kernels.simd import pool
+from cbptool.learning.rows import Rows
 from cbptool.progress import advance, hushed
 from cbptool.vq import gas, kmer, lloyd, supervised
 from cbptool.vq.codebook import Codebook
-from cbptool.vq.rows import Generator, Rows, share_out
+from cbptool.vq.seeds import Generator, share_out
 
 Place = Callable[[Rows, int, Array | None, int | None, Generator], Array]
 """(rows, how many centres, where to start or None, epochs or None, generator) to centres."""

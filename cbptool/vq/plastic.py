@@ -13,10 +13,11 @@ from cbptool.arrays import Array
 from cbptool.kernels.search import centroids
 from cbptool.kernels.search.nearest import assign, nearest
 from cbptool.kernels.simd import pool
+from cbptool.learning.rows import Rows
 from cbptool.progress import advance
 from cbptool.vq.gas import gas_epoch, polish
 from cbptool.vq.lloyd import split
-from cbptool.vq.rows import Generator, Rows
+from cbptool.vq.seeds import Generator, means
 
 _KNEE = 2.5  # How much faster distortion must fall before a size than after it.
 _GAP = 0.1  # The most that held-out distortion may exceed that of the training rows.
@@ -34,7 +35,7 @@ def _adapt(rows: Rows, centres: Array, more: int) -> Array:
 
 
 def _grow(parts: list[Rows], ceiling: int) -> Iterator[Stage]:
-    stage = [part.means(np.zeros(len(part), np.int32), part.x[:1]) for part in parts]
+    stage = [means(part, np.zeros(len(part), np.int32), part.x[:1]) for part in parts]
     size = 0
     while size < (size := sum(map(len, stage))):
         yield stage
@@ -62,7 +63,7 @@ def _knee(sizes: Array, errors: Array) -> int | None:
 def _by_distortion(train: Rows, held: Rows, usual: int) -> Stage:
     stages = list(_grow([train], max(usual, min(128, len(train) // 2))))
     sizes = np.array([len(stage[0]) for stage in stages])
-    seen, unseen = (np.array([r.distortion(nearest(r.x, stage[0])[1]) for stage in stages]) for r in (train, held))
+    seen, unseen = (np.array([r.mean(nearest(r.x, stage[0])[1]) for stage in stages]) for r in (train, held))
     knee = _knee(sizes, seen)
     fair = (unseen * seen[0] <= (1 + _GAP) * seen * unseen[0]) & (sizes <= usual)
     return stages[int(np.flatnonzero(fair)[-1]) if knee is None else knee]
@@ -70,11 +71,11 @@ def _by_distortion(train: Rows, held: Rows, usual: int) -> Stage:
 
 def _by_error(train: Rows, held: Rows, classes: Array, usual: int) -> Stage:
     """The smallest codebook whose held-out error is within a standard error of the best."""
-    stages = list(_grow([train.take(np.flatnonzero(train.labels == label)) for label in classes], usual))
+    stages = list(_grow([train.take(np.flatnonzero(train.y == label)) for label in classes], usual))
     errors = []
     for stage in stages:
         owners = np.repeat(classes, [len(centres) for centres in stage])
-        errors.append(np.average(owners[assign(held.x, np.vstack(stage))] != held.labels, weights=held.weights))
+        errors.append(np.average(owners[assign(held.x, np.vstack(stage))] != held.y, weights=held.weights))
     least = min(errors)
     return next(
         s for s, e in zip(stages, errors, strict=True) if e <= least + math.sqrt(least * (1 - least) / len(held))
@@ -85,11 +86,11 @@ def plastic_gas(rows: Rows, supervised: bool, rng: Generator) -> Stage:
     """Centres for each class that has rows or, without labels, for all rows as one."""
     usual = min(round(1.5 * math.sqrt(len(rows))), 1000)
     order = rng.permutation(len(rows))[:100_000]
-    classes, firsts = np.unique(rows.labels[order], return_index=True)
+    classes, firsts = np.unique(rows.y[order], return_index=True)
     spare = np.arange(len(order)) % 5 == 4
     spare[firsts] = False
-    absent = np.setdiff1d(rows.labels, classes)
-    kept = np.concatenate([order[~spare], np.flatnonzero(np.isin(rows.labels, absent))])
+    absent = np.setdiff1d(rows.y, classes)
+    kept = np.concatenate([order[~spare], np.flatnonzero(np.isin(rows.y, absent))])
     train = rows.take(np.sort(kept))
     held = rows.take(order[spare]) if spare.any() else train
-    return _by_error(train, held, np.unique(rows.labels), usual) if supervised else _by_distortion(train, held, usual)
+    return _by_error(train, held, np.unique(rows.y), usual) if supervised else _by_distortion(train, held, usual)

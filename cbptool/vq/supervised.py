@@ -8,9 +8,10 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.kernels.search import centroids, lvq
 from cbptool.kernels.search.nearest import RIVAL, SAME, Prototypes, nearest, rank
+from cbptool.learning.rows import Rows
 from cbptool.progress import advance
 from cbptool.vq.codebook import Codebook
-from cbptool.vq.rows import Generator, Rows
+from cbptool.vq.seeds import Generator
 
 _SLOPE = 15.0
 
@@ -33,7 +34,7 @@ def _kohonen(rows: Rows, start: Codebook, epochs: int | None, rng: Generator, pa
     for batch, ahead in _batches(rows, epochs, rng, "LVQ3" if pairs else "LVQ1"):
         shortlist = rank(batch.x, centres, min(3, len(centres)))[0]
         rates = np.minimum(rate * ahead * batch.weights, 0.3)
-        lvq.kohonen(batch.x, batch.labels, rates, shortlist, centres, owners, pairs)
+        lvq.kohonen(batch.x, batch.y, rates, shortlist, centres, owners, pairs)
     return replace(start, centres=centres)
 
 
@@ -50,8 +51,8 @@ def lvq3(rows: Rows, start: Codebook, epochs: int | None, rng: Generator) -> Cod
 def glvq_gradient(rows: Rows, centres: Array, owners: Array) -> Array:
     """Of the mean of sigmoid(slope (d⁺ - d⁻) / (d⁺ + d⁻)), for the nearest right and wrong prototypes."""
     known = Prototypes.of(centres)
-    right, near = rank(rows.x, known, 1, (rows.labels, owners, SAME))
-    wrong, far = rank(rows.x, known, 1, (rows.labels, owners, RIVAL))
+    right, near = rank(rows.x, known, 1, (rows.y, owners, SAME))
+    wrong, far = rank(rows.x, known, 1, (rows.y, owners, RIVAL))
     near, far = np.minimum(near, 1e30).astype(float), np.minimum(far, 1e30).astype(float)
     both = np.maximum(near + far, 1e-100)
     loss = 1 / (1 + np.exp(-_SLOPE * (near - far) / both))
@@ -67,7 +68,7 @@ def glvq(rows: Rows, start: Codebook, epochs: int | None, rng: Generator) -> Cod
     """Sato and Yamada's generalized LVQ, by Adam."""
     assert start.owners is not None
     centres = np.array(start.centres, np.float32)
-    spread = (rows.distortion(nearest(rows.x, centres)[1]) / centres.shape[1]) ** 0.5
+    spread = (rows.mean(nearest(rows.x, centres)[1]) / centres.shape[1]) ** 0.5
     mean, square = np.zeros_like(centres), np.zeros_like(centres)
     for step, (batch, ahead) in enumerate(_batches(rows, epochs, rng, "GLVQ"), 1):
         gradient = (glvq_gradient(batch, centres, start.owners) * spread).astype(np.float32)

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cbptool.cbp.engine import Engine, Objective
-from cbptool.cbp.network import Network
+from cbptool.cbp.engine import Engine, Regularisation
+from cbptool.cbp.network import ConvertedNetwork, Network, Perceptron
 from cbptool.cbp.parameters import Rates
-from cbptool.kernels.simd import pool
+from cbptool.kernels.simd import pool, rounding
 from cbptool.kernels.training import backprop
+from cbptool.learning.rows import Rows
 
 FORMS = [
     (activation, form, metric)
@@ -19,6 +20,15 @@ FORMS = [
     for metric in ("none", "diagonal", "full")
     if not ("elliptical" in form and metric == "full")
 ]
+
+ROUNDS = rounding.pays(64, 64)  # Whether this CPU has 16-bit products.
+needs_rounding = pytest.mark.skipif(not ROUNDS, reason="this CPU has no 16-bit products")
+
+
+def both_gradients(network, rows, metric, batch):
+    exact, rounded = (Engine(network, rows, metric, batch, flag) for flag in (False, True))
+    assert rounded.shape.rounded and not exact.shape.rounded
+    return exact.gradient(), rounded.gradient()
 
 
 def problem(rows, columns, units, classes, activation="gaussian", form="spherical", seed=0):
@@ -32,27 +42,26 @@ def problem(rows, columns, units, classes, activation="gaussian", form="spherica
         normal(classes),
         activation,
         scales=np.exp(normal((units, columns)) / 3) if "elliptical" in form else None,
-        slopes=normal((units, columns)) / columns if "perceptron" in form else None,
     )
-    return network, Objective(
+    if "perceptron" in form:
+        network = Perceptron(**vars(network), slopes=normal((units, columns)) / columns)
+    return network, Rows(
         normal((rows, columns)).astype("f4"), rng.integers(classes, size=rows), rng.uniform(0.5, 2, rows)
     )
 
 
 @given(st.integers(1, 120), st.integers(1, 40), st.integers(1, 70), st.integers(1, 35), st.sampled_from(FORMS))
 def test_outputs_match_numpy(rows, columns, units, classes, form):
-    network, objective = problem(rows, columns, units, classes, *form[:2])
-    np.testing.assert_allclose(
-        network.outputs_of(objective.x), naive.outputs(network, objective.x), atol=1e-4, rtol=1e-4
-    )
+    network, data = problem(rows, columns, units, classes, *form[:2])
+    np.testing.assert_allclose(network.outputs_of(data.x), naive.outputs(network, data.x), atol=1e-4, rtol=1e-4)
 
 
 @given(st.integers(32, 90), st.integers(17, 70), st.integers(2, 18), st.sampled_from(FORMS), st.floats(-1, 4))
 def test_quick_decisions_are_those_of_the_outputs(columns, units, classes, form, sharpness):
-    network, objective = problem(400, columns, units, classes, *form[:2])
+    network, data = problem(400, columns, units, classes, *form[:2])
     # Two classes are nearly tied, and half the rows lie near a centre at any gain.
     network.outputs[:, 1], network.biases[1] = network.outputs[:, 0] * (1 + 1e-3 * network.extents), network.biases[0]
-    network, x = replace(network, gains=network.gains * 10**sharpness), objective.x
+    network, x = replace(network, gains=network.gains * 10**sharpness), data.x
     x[::2] = network.centres[np.arange(200) % units] + x[::2] / 10 ** (sharpness / 2)
     assert (network.decide(x) == network.outputs_of(x).argmax(1)).all()
 
@@ -60,20 +69,20 @@ def test_quick_decisions_are_those_of_the_outputs(columns, units, classes, form,
 @pytest.mark.parametrize("gain", [0.01, 5, 1e4, 1e9])
 @pytest.mark.parametrize("form", [("gaussian", "spherical"), ("sigmoid", "spherical"), ("gaussian", "elliptical")])
 def test_sharp_outputs_match_numpy_at_any_gain(gain, form):
-    network, objective = problem(300, 7, 37, 4, *form)
-    network = replace(network, gains=network.gains * gain, sharp=True)
-    np.testing.assert_allclose(network.outputs_of(objective.x), naive.outputs(network, objective.x), atol=1e-6)
+    network, data = problem(300, 7, 37, 4, *form)
+    network = ConvertedNetwork(**vars(network) | {"gains": network.gains * gain})
+    np.testing.assert_allclose(network.outputs_of(data.x), naive.outputs(network, data.x), atol=1e-6)
 
 
 @pytest.mark.parametrize(("activation", "form", "metric"), FORMS)
 def test_loss_matches_numpy_and_gradient_matches_finite_differences(activation, form, metric):
-    network, objective = problem(75, 19, 21, 18, activation, form)
-    engine, rng = Engine(network, replace(objective, smoothing=0.1), metric, 32), np.random.default_rng(1)
+    network, data = problem(75, 19, 21, 18, activation, form)
+    engine, rng = Engine(network, data, metric, 32, False, Regularisation(smoothing=0.1)), np.random.default_rng(1)
     learned = engine.values.shared[1:, :19]
     learned += rng.normal(size=learned.shape) * 0.05
 
     def exact_loss():
-        return naive.loss(*engine.result(), objective.x, objective.labels, objective.weights, 0.1)
+        return naive.loss(*engine.result(), data.x, data.y, data.weights, 0.1)
 
     loss, _, gradient = engine.gradient()
     assert loss == pytest.approx(exact_loss(), rel=1e-5)
@@ -91,10 +100,10 @@ def test_loss_matches_numpy_and_gradient_matches_finite_differences(activation, 
 
 
 def test_the_gradient_holds_under_noise_and_dropout():
-    network, objective = problem(70, 5, 30, 3)
-    engine = Engine(network, replace(objective, noise=0.3, dropout=0.3), "diagonal", 32)
+    network, data = problem(70, 5, 30, 3)
+    engine = Engine(network, data, "diagonal", 32, False, Regularisation(0.3, 0.3))
     loss, _, gradient = engine.gradient()
-    assert abs(loss - Engine(network, objective, "diagonal", 32).gradient()[0]) > 0.01
+    assert abs(loss - Engine(network, data, "diagonal", 32).gradient()[0]) > 0.01
     step = np.sign(gradient) * np.float32(1e-3)
     engine.values.flat[:] += step
     ahead = engine.gradient()[0]
@@ -104,29 +113,33 @@ def test_the_gradient_holds_under_noise_and_dropout():
 
 @pytest.mark.parametrize("metric", ["none", "diagonal", "full"])
 @pytest.mark.parametrize(("rows", "columns", "batch"), [(75, 33, 32), (301, 48, 128), (1300, 70, 1300)])
+@needs_rounding
 def test_rounded_products_give_the_gradient_of_floats(rows, columns, batch, metric):
-    network, objective = problem(rows, columns, 53, 4)
-    exact, rounded = (Engine(network, objective, metric, batch, flag).gradient() for flag in (False, True))
+    network, data = problem(rows, columns, 53, 4)
+    exact, rounded = both_gradients(network, data, metric, batch)
     assert rounded[0] == pytest.approx(exact[0], rel=1e-4)
     assert np.linalg.norm(rounded[2] - exact[2]) < 2e-3 * np.linalg.norm(exact[2])
 
 
+@needs_rounding
 def test_equal_rows_do_not_overflow_a_rounded_gradient():
-    network, objective = problem(1024, 40, 20, 2)
-    objective = Objective(np.eye(40, dtype="f4")[[0] * 1024] + 0.02, np.zeros(1024, int), np.ones(1024))
+    network, data = problem(1024, 40, 20, 2)
+    data = Rows(np.eye(40, dtype="f4")[[0] * 1024] + 0.02, np.zeros(1024, int), np.ones(1024))
     for batch in (256, 1024):
-        exact, rounded = (Engine(network, objective, "none", batch, flag).gradient()[2] for flag in (False, True))
+        exact, rounded = (found[2] for found in both_gradients(network, data, "none", batch))
         assert np.linalg.norm(rounded - exact) < 2e-3 * np.linalg.norm(exact)
 
 
+@needs_rounding
 def test_tight_clusters_are_never_rounded():
-    network, objective = problem(100, 40, 20, 2)
-    assert not Engine(replace(network, gains=network.gains * 1e4), objective, "none", 32, True).shape.rounded
+    network, data = problem(100, 40, 20, 2)
+    assert Engine(network, data, "none", 32, True).shape.rounded
+    assert not Engine(replace(network, gains=network.gains * 1e4), data, "none", 32, True).shape.rounded
 
 
 def test_a_step_is_adams():
-    network, objective = problem(40, 6, 16, 3)
-    engine, probe = (Engine(network, objective, "diagonal", 40) for _ in range(2))
+    network, data = problem(40, 6, 16, 3)
+    engine, probe = (Engine(network, data, "diagonal", 40) for _ in range(2))
     engine.set_rates(Rates(*[0.01] * 7), Rates())
     mean = square = 0
     for _ in range(3):
@@ -141,10 +154,11 @@ def test_a_step_is_adams():
 @pytest.mark.parametrize("metric", ["diagonal", "full"])
 @pytest.mark.parametrize("rounded", [False, True])
 def test_any_number_of_threads_gives_the_same_bits(metric, rounded):
-    network, objective = problem(3000, 60, 150, 5)
+    network, data = problem(3000, 60, 150, 5)
     results = []
     for threads in (1, 2, 7, 16):
-        engine = Engine(network, replace(objective, noise=0.1, dropout=0.2), metric, 256, rounded)
+        engine = Engine(network, data, metric, 256, rounded, Regularisation(0.1, 0.2))
+        assert engine.shape.rounded == (rounded and ROUNDS)
         engine.set_rates(Rates(*[0.01] * 7), Rates())
         with pool.budget(threads):
             results.append((engine.run(backprop.ADAM, np.arange(3000), 3), engine.values.flat.tobytes()))

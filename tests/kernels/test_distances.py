@@ -9,8 +9,9 @@ from cbptool.kernels.search.nearest import RIVAL, SAME, assign, nearest, rank
 from cbptool.kernels.simd import pool
 from cbptool.kernels.simd.layout import to_panels
 from cbptool.kernels.simd.product import gram, product
+from cbptool.learning.rows import Rows
 from cbptool.vq import gas, lloyd, supervised
-from cbptool.vq.rows import Rows
+from cbptool.vq.seeds import means
 
 shapes = st.tuples(st.integers(1, 130), st.integers(1, 70), st.integers(1, 90), st.integers(0, 999))
 
@@ -22,7 +23,7 @@ def points(rows, columns, units, seed):
 
 def weighted(x, seed=0):
     rng = np.random.default_rng(seed)
-    return Rows(x, rng.uniform(0.5, 2, len(x)), rng.integers(3, size=len(x), dtype=np.int32))
+    return Rows(x, weights=rng.uniform(0.5, 2, len(x)), y=rng.integers(3, size=len(x), dtype=np.int32))
 
 
 @given(shapes)
@@ -123,8 +124,8 @@ def test_hartigan_moves_lower_the_error_and_keep_centres_at_their_means():
         centroids.exchange(rows.x, rows.weights, np.arange(300), units, own, centres, np.bincount(own, rows.weights))
         > 0
     )
-    np.testing.assert_allclose(centres, rows.means(own, centres), atol=1e-5)
-    assert rows.distortion(((rows.x - centres[own]) ** 2).sum(1)) < rows.distortion(squares[:, 0])
+    np.testing.assert_allclose(centres, means(rows, own, centres), atol=1e-5)
+    assert rows.mean(((rows.x - centres[own]) ** 2).sum(1)) < rows.mean(squares[:, 0])
 
 
 def test_seeding_takes_each_distinct_row_once_and_then_stops():
@@ -137,7 +138,7 @@ def test_seeding_takes_each_distinct_row_once_and_then_stops():
 @pytest.mark.parametrize("pairs", [False, True])
 def test_kohonen_rules_match_numpy(pairs):
     x, centres = points(300, 5, 6, 8)
-    labels, owners, rates = weighted(x).labels, np.arange(6, dtype=np.int32) % 3, np.full(300, 0.02)
+    labels, owners, rates = weighted(x).y, np.arange(6, dtype=np.int32) % 3, np.full(300, 0.02)
     expected = naive.kohonen(x, labels, rates, centres, owners, pairs)
     lvq.kohonen(x, labels, rates, rank(x, centres, 6)[0], centres, owners, pairs)
     np.testing.assert_allclose(centres, expected, atol=1e-4)
@@ -145,9 +146,9 @@ def test_kohonen_rules_match_numpy(pairs):
 
 def test_the_glvq_gradient_matches_finite_differences():
     x, centres = points(200, 4, 9, 9)
-    rows, owners = Rows(x, np.ones(200), weighted(x).labels), np.arange(9) % 3
+    rows, owners = Rows(x, weighted(x).y, np.ones(200)), np.arange(9) % 3
     step = np.random.default_rng(0).normal(size=centres.shape) * 1e-6
-    ahead, behind = (naive.glvq_loss(x, rows.labels, centres + sign * step, owners) for sign in (1, -1))
+    ahead, behind = (naive.glvq_loss(x, rows.y, centres + sign * step, owners) for sign in (1, -1))
     assert (supervised.glvq_gradient(rows, centres, owners) * step).sum() == pytest.approx(
         (ahead - behind) / 2, rel=1e-3
     )

@@ -10,4 +10,4 @@ def run(model: ModelFile = None, output: Output = None, as_json: Json = False) -
     from cbptool.model import stored
 
     streams.check_output(output, model)
-    streams.write_result(stored.summary(*stored.read(streams.model_source(model))), "description", output, as_json)
+    streams.write_result(stored.read(streams.model_source(model)).summary(), "description", output, as_json)

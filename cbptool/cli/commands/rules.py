@@ -11,5 +11,5 @@ def run(model: ModelFile = None, output: Output = None, as_json: Json = False) -
     from cbptool.present.rules import rules_of
 
     streams.check_output(output, model)
-    rules = rules_of(stored.summary(*stored.read(streams.model_source(model))))
+    rules = rules_of(stored.read(streams.model_source(model)))
     streams.write_result(rules, "rules", output, as_json)

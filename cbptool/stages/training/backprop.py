@@ -8,16 +8,16 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.cbp import optimizers, starts
-from cbptool.cbp.engine import Engine, Objective
-from cbptool.cbp.network import Network
+from cbptool.cbp.engine import Engine, Regularisation
+from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates, mapped_rows
 from cbptool.errors import UsageError
 from cbptool.learning.loops import Loop, State
+from cbptool.learning.rows import Rows
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.progress import warn
 from cbptool.stages.common import ESTIMATE_ROWS, familiar_with
-from cbptool.stages.sample import Sample
 from cbptool.stages.training.driving import Job, drive
 from cbptool.stages.training.recipe import Recipe, recipe
 
@@ -31,16 +31,15 @@ class _Outcome(NamedTuple):
 
 
 def _engine(job: Job, network: Network, plan: Recipe) -> Engine:
-    sample, noise = job.sample, plan.jitter * plan.deviation
-    objective = Objective(sample.x, sample.labels, sample.weights, noise, plan.dropout, plan.smoothing)
-    engine = Engine(network, objective, plan.metric, plan.batch_size, rounded=job.options.optimizer == "adam")
+    regularisation = Regularisation(plan.jitter * plan.deviation, plan.dropout, plan.smoothing)
+    engine = Engine(network, job.rows, plan.metric, plan.batch_size, job.options.optimizer == "adam", regularisation)
     engine.set_rates(plan.rates, plan.decays)
     return engine
 
 
 def _natural_steps(network: Network, plan: Recipe) -> Rates:
     """Plain gradient descent needs a step for each kind of parameter that moves a stimulus about equally far."""
-    if network.slopes is not None:
+    if isinstance(network, Perceptron):
         return Rates(*((rate / plan.rates.extents) ** 2 for rate in vars(plan.rates).values()))
     reach = float(1 / np.median(network.gains))
     return Rates(centres=6 * reach, scales=1, gains=0.2, extents=1, outputs=10, biases=1, metric=0.1)
@@ -61,7 +60,7 @@ def _loop(job: Job, engine: Engine, plan: Recipe, epochs: int, state: State) -> 
 
 def _grown(job: Job, network: Network, plan: Recipe) -> Network:
     """Short runs of training, with new units after each."""
-    some = job.sample.thinned(4 * ESTIMATE_ROWS)
+    some = job.rows.thinned(4 * ESTIMATE_ROWS)
     ceiling = job.options.k if isinstance(job.options.k, int) else 4 * len(network)
     for done in range(_GROWTH_ROUNDS):
         if len(network) >= ceiling:
@@ -71,11 +70,11 @@ def _grown(job: Job, network: Network, plan: Recipe) -> Network:
         for _ in _loop(job, engine, plan, max(1, plan.epochs // _GROWTH_ROUNDS), state):
             pass
         more = -(-(ceiling - len(network)) // (_GROWTH_ROUNDS - done))
-        network = starts.allocated(engine.result()[0], some.x, some.labels, more)
+        network = starts.allocated(engine.result()[0], some.x, some.y, more)
     return network
 
 
-def _start(job: Job, network: Network, plan: Recipe, some: Sample) -> Network:
+def _start(job: Job, network: Network, plan: Recipe, some: Rows) -> Network:
     options = job.options
     if network.sharp and plan.epochs:
         owners = network.outputs.argmax(1)
@@ -91,8 +90,8 @@ def _start(job: Job, network: Network, plan: Recipe, some: Sample) -> Network:
     return network
 
 
-def _mistakes(network: Network, sample: Sample, mapping: Array | None = None) -> int:
-    return int((sample.each_row(lambda x: network.decide(mapped_rows(x, mapping))) != sample.labels).sum())
+def _mistakes(network: Network, rows: Rows, mapping: Array | None = None) -> int:
+    return int((rows.each_row(lambda x: network.decide(mapped_rows(x, mapping))) != rows.y).sum())
 
 
 def _cap_jitter(plan: Recipe, network: Network) -> Recipe:
@@ -111,15 +110,15 @@ def _optimised(job: Job, model: Model, network: Network, plan: Recipe) -> _Outco
     return _Outcome(*engine.result(), state)
 
 
-def _trained(job: Job, model: Model, some: Sample) -> tuple[_Outcome, Recipe]:
+def _trained(job: Job, model: Model, some: Rows) -> tuple[_Outcome, Recipe]:
     given, options = model.classifier, job.options
     assert isinstance(given, Network)
-    plan = recipe(options, job.sample, len(given), starts.deviation(some.x), direct=given.slopes is not None)
+    plan = recipe(options, job.rows, len(given), starts.deviation(some.x), direct=isinstance(given, Perceptron))
     # Under the paper's rule the start competes too, as it was before its gain was relaxed.
-    allowed = _mistakes(given, job.sample) if options.until_correct else None
+    allowed = _mistakes(given, job.rows) if options.until_correct else None
     plan = replace(plan, epochs=0) if allowed == 0 else plan
     network = _start(job, given, plan, some)
-    plan = _cap_jitter(plan, network) if options.jitter is None and network.slopes is None else plan
+    plan = _cap_jitter(plan, network) if options.jitter is None and not isinstance(network, Perceptron) else plan
     if not plan.epochs:
         return _Outcome(network, None, State()), plan
     outcome = _optimised(job, model, network, plan)
@@ -129,15 +128,15 @@ def _trained(job: Job, model: Model, some: Sample) -> tuple[_Outcome, Recipe]:
 
 
 def backpropagate(job: Job, model: Model) -> tuple[Model, Document]:
-    some = job.sample.thinned(ESTIMATE_ROWS)
+    some = job.rows.thinned(ESTIMATE_ROWS)
     (network, mapping, state), plan = _trained(job, model, some)
     x = mapped_rows(some.x, mapping)
     preprocessing = model.preprocessing if mapping is None else model.preprocessing.with_map(mapping)
     report = {
         "epochs": state.epoch,
-        "error": _mistakes(network, job.sample, mapping) / len(job.sample),
+        "error": _mistakes(network, job.rows, mapping) / len(job.rows),
         "curve": state.curves,
         "settings": {name: getattr(plan, name) for name in ("batch_size", "metric", "jitter", "dropout", "smoothing")},
-        "relevance": preprocessing.column_shares(x - x.mean(0)),
     }
-    return familiar_with(replace(model, preprocessing=preprocessing, classifier=network), x), report
+    model = replace(model.with_classifier(network, preprocessing), relevance=preprocessing.column_shares(x - x.mean(0)))
+    return familiar_with(model, x), report

@@ -14,11 +14,11 @@ from cbptool import __version__
 from cbptool.arrays import Array
 from cbptool.errors import ModelError, UsageError
 from cbptool.learning.loops import Loop, State
+from cbptool.learning.rows import Rows
 from cbptool.model import artifact
 from cbptool.model.model import Model
 from cbptool.options.stages import TrainOptions
 from cbptool.progress import advance, note, warn
-from cbptool.stages.sample import Sample
 from cbptool.system import files
 
 _SAVE_SECONDS = 2.0
@@ -28,9 +28,9 @@ _SAVE_SECONDS = 2.0
 class Job:
     """What a call of `train` has, whatever it trains."""
 
-    sample: Sample
+    rows: Rows
     options: TrainOptions
-    valid: Sample | None
+    valid: Rows | None
     deadline: float | None  # On the clock of time.monotonic.
 
     def clock(self, share: float) -> Callable[[], float]:
@@ -49,14 +49,14 @@ class Checkpoint:
         self._path = Path(path)
         options = job.options.recorded() | {"max_seconds": None}
         digest = hashlib.sha256(json.dumps([__version__, options, job.valid is None]).encode())
-        for array in (job.sample.x, job.sample.labels, job.sample.weights, *start.parts()[1].values()):
+        for array in (job.rows.x, job.rows.y, job.rows.weights, *start.stored().arrays.values()):
             digest.update(np.ascontiguousarray(array).data)
         self._identity, self._due = digest.hexdigest(), 0.0
 
     def load(self) -> State:
         try:
             with self._path.open("rb") as stream:
-                document, arrays = artifact.read(stream, str(self._path))
+                document, arrays, _ = artifact.read(stream, str(self._path))
         except FileNotFoundError:
             return State()
         except ModelError:
@@ -95,7 +95,7 @@ def drive(
     try:
         for epoch_ended in loop(state):
             if epoch_ended and job.valid is not None:
-                state.record(valid_error=float(np.mean(decide(state, job.valid.x) != job.valid.labels)))
+                state.record(valid_error=float(np.mean(decide(state, job.valid.x) != job.valid.y)))
             advance("training", state.epoch, epochs)
             if checkpoint:
                 # A signal may come in the middle of a step, when only this copy is whole.

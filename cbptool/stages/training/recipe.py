@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 from cbptool.cbp.parameters import Rates
+from cbptool.learning.rows import Rows
 from cbptool.options.stages import TrainOptions
-from cbptool.stages.sample import Sample
 
 FULL_MATRIX_COLUMNS = 64
 """A full rotation or metric costs columns² a row, and needs many rows for each column."""
@@ -14,7 +14,7 @@ _LARGE = 60_000  # Rows. More of them need fewer epochs, and gain from finer ste
 _PAPER_EPOCHS = 1000
 
 
-def _between(sample: Sample, fine: float, smooth: float) -> float:
+def _between(sample: Rows, fine: float, smooth: float) -> float:
     """From the value for data with fine structure to that for smooth, noisy data."""
     return fine + (smooth - fine) * sample.smoothness
 
@@ -23,25 +23,25 @@ def _clipped(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
 
 
-def units(sample: Sample) -> int:
+def units(sample: Rows) -> int:
     wanted = round(_between(sample, 7, 4) * math.sqrt(len(sample)))
     return max(len(sample.classes), min(wanted, 1000, len(sample)), 1)
 
 
-def nodes(sample: Sample) -> int:
+def nodes(sample: Rows) -> int:
     return max(len(sample.classes), min(round(_between(sample, 0.6, 0.12) * math.sqrt(len(sample))), 100))
 
 
-def most_nodes(sample: Sample) -> int:
+def most_nodes(sample: Rows) -> int:
     return 2 * nodes(sample)
 
 
-def rotation(sample: Sample, transfer: str) -> str:
+def rotation(sample: Rows, transfer: str) -> str:
     """Rectangles stay upright, so that they read as rules."""
     return "none" if transfer == "rectangular" else "full" if sample.x.shape[1] <= FULL_MATRIX_COLUMNS else "axis"
 
 
-def fsm_epochs(sample: Sample) -> int:
+def fsm_epochs(sample: Rows) -> int:
     return int(_clipped(600_000 // len(sample), 4, 12))
 
 
@@ -63,7 +63,7 @@ class Recipe:
     decays: Rates
 
 
-def _rates(sample: Sample, deviation: float, direct: bool, factor: float) -> Rates:
+def _rates(sample: Rows, deviation: float, direct: bool, factor: float) -> Rates:
     rows, columns = sample.x.shape
     if direct:
         square = 0.005 / (deviation**2 * columns)
@@ -75,7 +75,7 @@ def _rates(sample: Sample, deviation: float, direct: bool, factor: float) -> Rat
     return Rates(*(pace * rate for rate in vars(rates).values()))
 
 
-def _usual(options: TrainOptions, sample: Sample, size: int, deviation: float, direct: bool) -> Recipe:
+def _usual(options: TrainOptions, sample: Rows, size: int, deviation: float, direct: bool) -> Recipe:
     rows, columns = sample.x.shape
     batch = options.batch_size or (32 if rows < 600 else 64 if rows < 2500 else 128 if rows < 20_000 else 256)
     epochs = _clipped(45 * (_LARGE / rows) ** 0.65, 3, _between(sample, _clipped(rows / 10, 75, 150), 40))
@@ -99,7 +99,7 @@ def _usual(options: TrainOptions, sample: Sample, size: int, deviation: float, d
     )
 
 
-def recipe(options: TrainOptions, sample: Sample, size: int, deviation: float, direct: bool) -> Recipe:
+def recipe(options: TrainOptions, sample: Rows, size: int, deviation: float, direct: bool) -> Recipe:
     """For a network of `size` units, which is `direct` if it has a perceptron's weights."""
     plan = _usual(options, sample, size, deviation, direct)
     if options.optimizer == "ambp" or options.until_correct:  # As in Paper A: nothing but the training error counts.

@@ -8,7 +8,8 @@ import numpy as np
 from cbptool.cbp import starts
 from cbptool.cbp.network import Network
 from cbptool.errors import DataError, count, quote
-from cbptool.learning.predictor import fit_temperature
+from cbptool.learning.calibration import fit_temperature
+from cbptool.learning.rows import Rows
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.options.stages import (
@@ -20,12 +21,11 @@ from cbptool.options.stages import (
     TrainOptions,
 )
 from cbptool.progress import note, warn
-from cbptool.stages import sample as samples
+from cbptool.stages import preparing
 from cbptool.stages.calibrate import calibrate
 from cbptool.stages.common import ESTIMATE_ROWS
 from cbptool.stages.convert import convert
 from cbptool.stages.quantize import is_supervised, quantize
-from cbptool.stages.sample import Sample
 from cbptool.stages.training import recipe
 from cbptool.stages.training.backprop import backpropagate
 from cbptool.stages.training.driving import Job
@@ -34,62 +34,61 @@ from cbptool.tables.dataset import Dataset
 from cbptool.tables.schema import Request
 
 
-def _first_units(options: TrainOptions, sample: Sample) -> int | str | None:
+def _first_units(options: TrainOptions, rows: Rows) -> int | str | None:
     """With --grow, -k is the ceiling, and the start has a quarter of it."""
     if not options.grow or options.k == "auto" or options.from_ is not None:
         return options.k
-    ceiling = int(options.k or recipe.units(sample))
-    return min(ceiling, max(len(sample.classes), ceiling // 4))
+    ceiling = int(options.k or recipe.units(rows))
+    return min(ceiling, max(len(rows.classes), ceiling // 4))
 
 
-def _from_codebook(data: Dataset, options: TrainOptions) -> tuple[Sample, Model]:
+def _from_codebook(data: Dataset, options: TrainOptions) -> tuple[Rows, Model]:
     """The first two stages of the pipe, on features that are made only once."""
     quantizing = options.narrowed(QuantizeOptions, epochs=None)
     supervised = is_supervised(quantizing)
     data = replace(data, roles=data.schema())
-    preprocessing, sample = samples.fitted(data, quantizing, supervised)
-    model = quantize(sample, preprocessing, replace(quantizing, k=_first_units(options, sample)))
-    return sample if supervised else samples.inherited(data, preprocessing, ()), model
+    preprocessing, rows = preparing.fitted(data, quantizing, supervised)
+    model = quantize(rows, preprocessing, quantizing.changed(k=_first_units(options, rows)))
+    return rows if supervised else preparing.inherited(data, preprocessing, None), model
 
 
-def _radial(sample: Sample, units: int, options: TrainOptions) -> Network:
+def _radial(rows: Rows, units: int, options: TrainOptions) -> Network:
     """Section II of Paper B: random rows as centres, and output weights by least squares."""
     limits.check_memory("--init rbf", 32 * units**2, "lower -k")
-    drawn = np.random.default_rng(options.seed).permutation(len(sample))[: 20 * units]
-    picks = drawn[np.sort(np.unique(sample.x[drawn], axis=0, return_index=True)[1])[:units]]
+    drawn = np.random.default_rng(options.seed).permutation(len(rows))[: 20 * units]
+    picks = drawn[np.sort(np.unique(rows.x[drawn], axis=0, return_index=True)[1])[:units]]
     if len(picks) < units:
         warn(f"Found only {count(len(picks), 'distinct row')}, so there are that many units, not {units:,}.")
-    network = starts.radial(sample.x[picks], len(sample.classes), options.width or 1)
+    network = starts.radial(rows.x[picks], len(rows.classes), options.width or 1)
     if options.widths == "rival":
-        network = starts.with_rival_widths(network, sample.labels[picks], options.width or 1)
-    network = starts.least_squares(network, sample.x, sample.labels, sample.weights)
-    some = sample.thinned(2000)
-    temperature = fit_temperature(network.outputs_of(some.x), some.labels, some.weights)
+        network = starts.with_rival_widths(network, rows.y[picks], options.width or 1)
+    network = starts.least_squares(network, rows.x, rows.y, rows.weights)
+    temperature = fit_temperature(network, rows.thinned(2000))
     return replace(network, outputs=network.outputs / temperature, biases=network.biases / temperature)
 
 
-def _afresh(data: Dataset, options: TrainOptions) -> tuple[Sample, Model]:
+def _afresh(data: Dataset, options: TrainOptions) -> tuple[Rows, Model]:
     if options.init == "vq":
         return _from_codebook(data, options)
     is_fsm = options.init in ("fsm", "empty")
-    preprocessing, sample = samples.fitted(data, options.narrowed(PrepareOptions), supervised=True, mix=not is_fsm)
+    preprocessing, rows = preparing.fitted(data, options.narrowed(PrepareOptions), supervised=True, mix=not is_fsm)
     if is_fsm:
         from cbptool.stages import init_fsm
 
         fsm_options = options.narrowed(FsmOptions, method=options.method or "dendrogram")
         if options.init == "empty":
-            return sample, init_fsm.empty(sample, preprocessing, fsm_options)
-        return sample, init_fsm.init_fsm(sample, preprocessing, fsm_options, with_rules=False)
-    units = int(_first_units(options, sample) or recipe.units(sample))
+            return rows, init_fsm.empty(rows, preprocessing, fsm_options)
+        return rows, init_fsm.init_fsm(rows, preprocessing, fsm_options, with_rules=False)
+    units = int(_first_units(options, rows) or recipe.units(rows))
     if options.init == "rbf":
-        network = _radial(sample.balanced(options.balance), units, options)
+        network = _radial(rows.balanced(options.balance), units, options)
     else:
-        limits.check_memory("training", 64 * units * sample.x.shape[1], "lower -k, or use --pca")
-        x, rng = sample.thinned(ESTIMATE_ROWS).x, np.random.default_rng(options.seed)
+        limits.check_memory("training", 64 * units * rows.x.shape[1], "lower -k, or use --pca")
+        x, rng = rows.thinned(ESTIMATE_ROWS).x, np.random.default_rng(options.seed)
         network = starts.perceptron(
-            x, units, len(sample.classes), options.activation or "sigmoid", options.width or 1, rng
+            x, units, len(rows.classes), options.activation or "sigmoid", options.width or 1, rng
         )
-    return sample, Model(preprocessing, network, sample.classes, sample.label_type)
+    return rows, Model(preprocessing, network, rows.target)
 
 
 def validation_data(options: TrainOptions, data: Dataset) -> Dataset | None:
@@ -97,21 +96,21 @@ def validation_data(options: TrainOptions, data: Dataset) -> Dataset | None:
     if options.valid is None or isinstance(options.valid, Dataset):
         return options.valid
     if data.options.labels is not None:
-        data = replace(data, options=replace(data.options, labels=None))
+        data = replace(data, options=data.options.changed(labels=None))
     return Dataset.read(options.valid, Request(data.options))
 
 
-def _start(data: Dataset, model: Model | None, options: TrainOptions) -> tuple[Sample, Model]:
+def _start(data: Dataset, model: Model | None, options: TrainOptions) -> tuple[Rows, Model]:
     """The rows, and a network to train: a codebook first goes through the stages that it lacks."""
     if model is None:
-        sample, model = _afresh(data, options)
+        rows, model = _afresh(data, options)
     else:
-        sample = samples.inherited(data, model.preprocessing, model.classes)
-    if len(sample.classes) < 2:
-        raise DataError(f"{data.table.source} has only one class, {quote(sample.classes[0])}; check --label")
+        rows = preparing.inherited(data, model.preprocessing, model.target)
+    if len(rows.classes) < 2:
+        raise DataError(f"{data.table.source} has only one class, {quote(rows.classes[0])}; check --label")
     if not model.calibrated:
-        model = calibrate(sample, model, options.narrowed(CalibrateOptions))
-    return sample, convert(sample, model, options.narrowed(ConvertOptions)) if model.kind == "codebook" else model
+        model = calibrate(rows, model, options.narrowed(CalibrateOptions))
+    return rows, convert(rows, model, options.narrowed(ConvertOptions)) if model.kind == "codebook" else model
 
 
 def _learned(job: Job, model: Model) -> tuple[Model, Document]:
@@ -126,15 +125,15 @@ def train(data: Dataset, model: Model | None, options: TrainOptions, began: floa
     """`began` is when the clock of --max-seconds started, on that of time.monotonic."""
     deadline = None if options.max_seconds is None else (began or time.monotonic()) + options.max_seconds
     valid = validation_data(options, data)
-    sample, model = _start(data, model, options)
-    checked = None if valid is None else samples.inherited(valid, model.preprocessing, model.classes)
-    model, report = _learned(Job(sample.balanced(options.balance), options, checked, deadline), model)
+    rows, model = _start(data, model, options)
+    checked = None if valid is None else preparing.inherited(valid, model.preprocessing, model.target)
+    model, report = _learned(Job(rows.balanced(options.balance), options, checked, deadline), model)
     report["units"], errors = len(model.classifier), f"training error {report['error']:.2%}"
     if options.until_correct:
         report["converged"] = report["error"] == 0
     if valid is not None and checked is not None:
-        rows = samples.usable(valid, model.schema, supervised=True)[0]
-        report["valid_error"] = float(np.mean(model.answer(rows).classes != checked.labels))
+        usable = preparing.usable(valid, model.schema, True, model.target).data
+        report["valid_error"] = float(np.mean(model.answer(usable).predictions != checked.y))
         errors += f", validation error {report['valid_error']:.2%}"
     note(f"Trained {count(report['units'], 'unit')} for {count(report['epochs'], 'epoch')}: {errors}.")
-    return model.after("train", options, report, sample)
+    return model.after("train", options, report, rows.record)

@@ -9,12 +9,12 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.errors import DataError, GateError, count, listing, quote
-from cbptool.features.encoding import Surprises
+from cbptool.features.encoders.base import Surprises
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.options.using import EvalOptions
 from cbptool.progress import warn
-from cbptool.stages.sample import fingerprint, hash_of
+from cbptool.stages.preparing import fingerprint, hash_of
 from cbptool.system import limits
 from cbptool.tables import labels
 from cbptool.tables.dataset import Dataset
@@ -82,7 +82,7 @@ class _Tally:
 
     def add(self, block: Dataset) -> None:
         block, truth, unlabelled = labelled_rows(block, self.model, self.classes)
-        said, probabilities, squares, encoder = self.model.answer(
+        said, probabilities, squares, inputs = self.model.answer(
             block, True, self.model.distances if self.model.kind == "codebook" else None
         )
         assert probabilities is not None
@@ -98,7 +98,7 @@ class _Tally:
         self.squares += 0.0 if squares is None else float(squares.sum(dtype=np.float64))
         self.hashed += hash_of(self.model.flow(block)[0])
         self.unlabelled += unlabelled
-        encoder.tally(self.surprises)
+        inputs.tally(self.surprises)
 
     def rejection(self) -> list[Document]:
         kept = self.by_confidence[::-1].cumsum(0)[::-1].tolist()

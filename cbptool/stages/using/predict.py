@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.features.encoding import Surprises
+from cbptool.features.encoders.base import Surprises
 from cbptool.model.model import Answers, Model
 from cbptool.options.using import PredictOptions
 from cbptool.tables import labels
@@ -20,9 +20,11 @@ STATUSES = ["ok", "ambiguous", "unfamiliar", "incomplete"]
 def statuses(answers: Answers, threshold: float) -> Text:
     """Of several reasons to doubt a row, the one that comes last in STATUSES counts."""
     assert answers.probabilities is not None and answers.measured is not None
-    codes = (answers.probabilities[np.arange(len(answers.classes)), answers.classes] < threshold).astype(np.int32)
-    codes[(answers.measured > 0) | answers.encoder.unseen] = 2
-    codes[answers.encoder.incomplete] = 3
+    codes = (answers.probabilities[np.arange(len(answers.predictions)), answers.predictions] < threshold).astype(
+        np.int32
+    )
+    codes[(answers.measured > 0) | answers.inputs.unseen] = 2
+    codes[answers.inputs.incomplete] = 3
     return Text(codes, STATUSES)
 
 
@@ -44,11 +46,11 @@ def _columns(data: Dataset, model: Model, options: PredictOptions, surprises: Su
     judging = options.reject is not None
     if options.proba or judging or (model.schema.labelled and not data.options.no_label):
         model.require_classes()
-    doubts = model.familiarity.doubts if judging and model.familiarity else None
-    answers = model.answer(data, options.proba or judging, doubts)
-    answers.encoder.tally(surprises)
+    unfamiliar = model.familiarity.is_unfamiliar if judging and model.familiarity else None
+    answers = model.answer(data, options.proba or judging, unfamiliar)
+    answers.inputs.tally(surprises)
     names = list(model.classes) if model.calibrated else [str(unit) for unit in range(len(model.classifier))]
-    columns: Columns = {"prediction": Text(answers.classes, names)}
+    columns: Columns = {"prediction": Text(answers.predictions, names)}
     if options.proba and answers.probabilities is not None:
         columns |= {f"p_{name}": column for name, column in zip(names, answers.probabilities.T, strict=True)}
     if options.reject is not None:

@@ -164,10 +164,7 @@ def _check_last_cell(table: Table, seen: Counter[str], request: Request) -> None
         return
     cell = table.texts[column].levels[table.texts[column].codes[-1]]
     is_label = table.names[column].lower() in (*LABEL_NAMES, (request.options.label or "").lower())
-    known = [
-        *request.classes,
-        *(level for c in (request.schema.inputs if request.schema else ()) for level in c.levels),
-    ]
+    known = list(request.words)
     if seen[cell] > 1 or cell in known or (cells.is_number(cell) and not is_label):
         return
     for other in [level for level, times in seen.items() if times > 1] + known:

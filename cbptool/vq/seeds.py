@@ -1,6 +1,4 @@
-"""Weighted rows, as every quantizer takes them."""
-
-from dataclasses import dataclass
+"""What every quantizer starts from: seeds, means, and a budget of units shared out."""
 
 import numpy as np
 
@@ -9,6 +7,7 @@ from cbptool.arrays import Array
 from cbptool.kernels.search import centroids, seeding
 from cbptool.kernels.search.nearest import nearest
 from cbptool.kernels.simd import pool
+from cbptool.learning.rows import Rows
 
 Generator = np.random.Generator
 
@@ -18,28 +17,9 @@ AMPLE_ROWS = 1000
 _REGION_UNITS = 400
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    x: Array  # (rows, columns) float32
-    weights: Array  # (rows,) float64, all positive
-    labels: Array  # (rows,) int32
-
-    def __len__(self) -> int:
-        return len(self.x)
-
-    def take(self, picks: Array) -> "Rows":
-        return Rows(self.x.take(picks, axis=0), self.weights[picks], self.labels[picks])
-
-    def sample(self, size: int, rng: Generator) -> "Rows":
-        """About `size` rows; all of them if that would save little."""
-        return self if len(self) < 1.5 * size else self.take(np.sort(rng.choice(len(self), size, replace=False)))
-
-    def distortion(self, squares: Array) -> float:
-        return float(np.einsum("i,i->", self.weights, squares) / self.weights.sum())
-
-    def means(self, assigned: Array, centres: Array) -> Array:
-        """Lloyd's step: the mean of each cluster. An empty one keeps its centre."""
-        return centroids.means(centroids.cluster_sums(self.x, assigned, self.weights, len(centres)), centres)
+def means(rows: Rows, assigned: Array, centres: Array) -> Array:
+    """Lloyd's step: the mean of each cluster. An empty one keeps its centre."""
+    return centroids.means(centroids.cluster_sums(rows.x, assigned, rows.weights, len(centres)), centres)
 
 
 def _seed_rows(rows: Rows, units: int, rng: Generator) -> Array:

@@ -66,14 +66,10 @@ def _score(x: Array, rough: Array, errors: Array, units: Units, out: Array) -> N
                 peak = top
 
 
-def scores(x: Array, units: Units) -> Array:
-    """Σⱼ vₖⱼ fⱼ / maxⱼ fⱼ for each row, (rows, classes)."""
-    x = floats(x)
-    pulls = units.weights * units.centres
-    lengths = np.einsum("ij,ij->i", pulls, units.centres)
-    spherical = bool((units.weights == units.weights[:, :1]).all())
-    squared = units.weights[:, :1] if spherical else units.weights
-    hidden = np.column_stack([2 * pulls, -squared, units.extents - lengths])
+def scores(x: Array, units: Units, hidden: Array) -> Array:
+    """Σⱼ vₖⱼ fⱼ / maxⱼ fⱼ for each row, (rows, classes). `hidden` has the units as a perceptron's weights."""
+    x, spherical = floats(x), hidden.shape[1] == x.shape[1] + 2
+    lengths = units.extents - hidden[:, -1]
     padding = np.r_[np.zeros(hidden.shape[1] - 1), -np.inf]
     panels = to_panels(hidden, padding)
     out = np.zeros((len(x), units.outputs.shape[1]))
@@ -82,7 +78,8 @@ def scores(x: Array, units: Units) -> Array:
         for first in range(s.start, s.stop, 512):
             rows = x[first : min(first + 512, s.stop)]
             length = np.einsum("ij,ij->i", rows, rows)
-            inputs = np.column_stack([rows, length if spherical else rows * rows, np.ones_like(length)])
+            squares = [length] if spherical else [rows * rows, 0 * length]
+            inputs = np.column_stack([rows, *squares, np.ones_like(length)])
             rough = product(inputs, panels, padded(len(hidden)))
             errors = hidden.shape[1] * 2.0**-21 * (units.weights.max() * length.astype(float) + lengths.max())
             _score(rows, rough, errors, units, out[first : first + len(rows)])

@@ -1,0 +1,24 @@
+"""Making scores serve as probabilities."""
+
+import numpy as np
+
+from cbptool.learning.losses import softmax
+from cbptool.learning.predictor import Predictor
+from cbptool.learning.rows import Rows
+
+
+def fit_temperature(predictor: Predictor, rows: Rows) -> float:
+    """The temperature at which a softmax of the predictor's scores has the least log loss on these rows.
+
+    Targets are Platt's, just short of 1, so that rows which are all right still give a finite one.
+    """
+    scores = predictor.outputs_of(rows.x)
+    gaps = np.maximum(scores - scores.max(1, keepdims=True), -1e6).astype(np.float64)
+    smoothing = 1 / (len(rows) + 2)
+    own = (1 - smoothing) * gaps[np.arange(len(rows)), rows.y] + smoothing * np.median(gaps, axis=1)
+    low, high = -8.0, 12.0
+    for _ in range(14):  # The loss is convex in the inverse temperature: bisect on its slope.
+        middle = (low + high) / 2
+        expected = (softmax(gaps, np.exp(middle)) * gaps).sum(1)
+        low, high = (middle, high) if rows.weights @ (expected - own) > 0 else (low, middle)
+    return float(np.exp((low + high) / 2))

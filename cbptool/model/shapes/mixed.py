@@ -1,0 +1,5 @@
+"""The stored shape of a mixed network."""
+
+from cbptool.model.shapes.base import Shape
+
+SHAPES: dict[str, Shape] = {}

@@ -1,0 +1,35 @@
+"""The stored shapes of a model's target, and of the parts that it may have beside its predictor."""
+
+import math
+
+from cbptool.model.shapes.base import Members, Shape, among, list_of, positive, require
+
+
+def _classes(members: Members, sizes: dict[str, int]) -> None:
+    names = members["names"]
+    require(len(members["shares"]) in (0, len(names)) and members["positive"] in ["", *names], "the classes are wrong")
+    require(members["threshold"] is None or (len(names) == 2 and 0 <= members["threshold"] <= 1), "a wrong threshold")
+    sizes["c"] = len(names)
+
+
+TARGETS = {
+    "classes": Shape(
+        "learning.target:Classes",
+        {
+            "names": list_of(str),
+            "label_type": among(["text", "int", "float", "bool"]),
+            "shares": list_of(int | float),
+            "positive": lambda name: isinstance(name, str),
+            "threshold": lambda value: isinstance(value, int | float | None),
+        },
+        more=_classes,
+    ),
+    "number": Shape(
+        "learning.target:Number",
+        {"mean": math.isfinite, "deviation": lambda value: 0 <= value < math.inf},
+        more=lambda _, sizes: sizes.update(c=1),
+    ),
+}
+
+SHAPES = {"familiarity": Shape("model.familiarity:Familiarity", {"reach": positive}, {"means": "uf", "scale": "f"})}
+"""Each is a field of the model and a key of its document, under its kind, and may be absent."""
