@@ -10,14 +10,15 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, cast, overload
 
 from cbptool.errors import UsageError
 from cbptool.kernels.simd import pool
 from cbptool.options.base import Options
-from cbptool.options.reading import ReadOptions
+from cbptool.options.predicting import ExplainOptions, PredictOptions
+from cbptool.options.reading import ROLE_OPTIONS, ReadOptions
 from cbptool.options.stages import (
     CalibrateOptions,
     ConvertOptions,
@@ -26,7 +27,7 @@ from cbptool.options.stages import (
     RunOptions,
     TrainOptions,
 )
-from cbptool.options.using import CvOptions, EvalOptions, ExplainOptions, PredictOptions, SplitOptions, SweepOptions
+from cbptool.options.using import CvOptions, EvalOptions, SplitOptions, SweepOptions
 from cbptool.system import files
 from cbptool.system.files import PathLike
 
@@ -85,6 +86,16 @@ def _rows(data: Data, model: Model) -> Rows:
     return inherited(_read(data, model), model.preprocessing, model.target)
 
 
+def _with_options(data: Data, reading: dict[str, Any]) -> Data:
+    """A function's data options count as they do on the command line."""
+    from cbptool.tables.dataset import Dataset
+
+    source = data if isinstance(data, Dataset) else _file(data)
+    for name in reading.keys() - ROLE_OPTIONS if isinstance(source, Dataset) else ():
+        raise UsageError(f"{name} says how to read a file, and this data is read already; pass it to read_data")
+    return replace(source, options=source.options.changed(**reading))
+
+
 def _keywords(kind: Any, function: Callable[..., R]) -> Callable[..., R]:
     """Turn a function whose last parameter is a set of options into one that takes them as keywords."""
     own = inspect.Signature(list(inspect.signature(function).parameters.values())[:-1])
@@ -92,6 +103,8 @@ def _keywords(kind: Any, function: Callable[..., R]) -> Callable[..., R]:
     def call(*arguments: Any, **keywords: Any) -> R:
         bound = own.bind(*arguments, **{name: keywords.pop(name) for name in own.parameters if name in keywords})
         bound.apply_defaults()
+        if "data" in own.parameters and (reading := keywords.keys() & ReadOptions.declared().keys()):
+            bound.arguments["data"] = _with_options(bound.arguments["data"], {n: keywords.pop(n) for n in reading})
         options: Options = kind.of(keywords)
         with pool.budget(getattr(options, "threads", None)):
             return function(*bound.args, options)
@@ -171,7 +184,7 @@ def training(data: Data, model: Model | None, options: TrainOptions) -> Iterator
     dataset = _read(data, model)
     if options.checkpoint is not None:
         files.check_output(options.checkpoint, [dataset.table.source])
-    if options.tune:
+    if options.tune and options.init != "auto":
         from cbptool.experiments.tuning import tune
 
         yield tune(dataset, options, began)

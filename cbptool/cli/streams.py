@@ -67,7 +67,7 @@ def write_result(result: dict[str, Any], view: str, output: str | None, as_json:
         return
     from cbptool.cli import tables, views
 
-    write_text(tables.render(getattr(views, view)(result), sys.stdout if output in (None, "-") else None), output)
+    write_text(tables.render(views.laid_out(view, result), sys.stdout if output in (None, "-") else None), output)
 
 
 def write_model(model: "Model", output: str | None) -> None:

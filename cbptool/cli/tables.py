@@ -2,7 +2,7 @@
 
 import io
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich.console import Console
@@ -11,9 +11,16 @@ from rich.text import Text
 
 from cbptool.cli.terminal import inert, is_terminal
 
+Result = dict[str, Any]
+View = Iterator[Any]
+
 
 def line(text: str, style: str = "") -> Text:
     return Text(inert(text), style=style)
+
+
+def lines(*texts: str) -> Text:
+    return Text("\n").join(line(text) for text in texts)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], align: str = "l") -> Table:

@@ -91,7 +91,7 @@ def _search(rows: Labelled, options: TrainOptions, deadline: float | None) -> tu
 
 def fit(rows: Labelled, options: TrainOptions, began: float | None = None) -> Model:
     """Train on all these rows, after a search if the options ask for one."""
-    if not options.tune:
+    if not options.tune or options.init == "auto":  # A mixed network searches on its own held-out rows.
         return stage.train(rows.data, None, options, began)
     began = began or time.monotonic()
     best, trials = _search(

@@ -1,14 +1,16 @@
 """What a model predicts: classes or a number. A target knows its loss, its baseline, and how scores become answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
 from cbptool.arrays import Array
+from cbptool.errors import UsageError, listing, quote
 from cbptool.learning.losses import CrossEntropy, Loss, SquaredError
 from cbptool.learning.predictor import Predictor
+from cbptool.tables import cells
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,15 @@ class Classes:
     @property
     def outputs(self) -> int:
         return len(self.names)
+
+    def with_positive(self, name: str | None) -> "Classes":
+        """With this class as the positive one, if any is named."""
+        if name is None:
+            return self
+        [place] = cells.match([cells.tidy(name)], self.names)
+        if place < 0:
+            raise UsageError(f"--positive: there is no class {quote(name)}; there are {listing(self.names, 10)}")
+        return replace(self, positive=self.names[place])
 
     def answer(self, predictor: Predictor, x: Array, proba: bool) -> tuple[Array, Array | None]:
         """Each row's class number and, if asked, its probabilities."""

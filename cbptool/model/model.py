@@ -13,6 +13,7 @@ from cbptool.errors import ModelError
 from cbptool.features.encoders.base import Inputs, Surprises
 from cbptool.features.preprocessing import Flow, Preprocessing
 from cbptool.kernels.search.nearest import Prototypes, nearest
+from cbptool.learning.intervals import Intervals
 from cbptool.learning.predictor import Predictor
 from cbptool.learning.target import Classes, Number, Target
 from cbptool.model import artifact, history, parts, shapes, stored
@@ -52,6 +53,7 @@ class Model:
     target: Target | None = None
     stages: Sequence[Document] = ()  # The history, which nothing but people reads.
     familiarity: Familiarity | None = None
+    intervals: Intervals | None = None
     relevance: Mapping[str, float] | None = None  # Each input column's share.
     rules: Document | None = None  # Those of an unrotated FSM network.
     format_version: int = artifact.VERSION  # Of the file that it was read from.
@@ -100,7 +102,9 @@ class Model:
     def with_classifier(self, classifier: Predictor, preprocessing: Preprocessing | None = None) -> "Model":
         """With another predictor, and so without what was worked out from the last one."""
         preprocessing = preprocessing or self.preprocessing
-        return replace(self, preprocessing=preprocessing, classifier=classifier, relevance=None, rules=None)
+        return replace(
+            self, preprocessing=preprocessing, classifier=classifier, intervals=None, relevance=None, rules=None
+        )
 
     def after(self, command: str, options: Options, report: Document, data: Document) -> "Model":
         """This model, with one more stage in its history."""

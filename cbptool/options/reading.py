@@ -17,12 +17,22 @@ class ReadOptions(Options):
     label: str | None = option(
         None,
         str,
-        "The class column. Default: the one named class, label or target, else the last.",
+        "The column to predict. Default: the one named class, label or target, else the last.",
         _ROLES,
         metavar="COL",
     )
     labels: PathLike | None = option(None, os.PathLike, "Labels in a file of their own: IDX, NPY or text.", _ROLES)
     no_label: bool = option(False, bool, "The data has no labels.", _ROLES)
+    task: str | None = option(
+        None,
+        str,
+        "What the label holds. Default: a number, if it holds measurements.",
+        _ROLES,
+        choices=("classes", "number"),
+    )
+    positive: str | None = option(
+        None, str, "The class of interest among two. Default: 1, true or yes, else the rarer.", _ROLES, metavar="CLASS"
+    )
     id: str | None = option(None, str, "A column that names each row.", _ROLES, metavar="COL")
     ignore: Sequence[str] = option((), tuple, "A column to leave out. Repeatable.", _ROLES, metavar="COL")
     categorical: Sequence[str] = option((), tuple, "A column to use as categories. Repeatable.", _ROLES, metavar="COL")
@@ -58,3 +68,7 @@ class ReadOptions(Options):
     @property
     def separator(self) -> str | None:
         return _SEPARATORS.get(self.sep or "", self.sep)
+
+
+ROLE_OPTIONS = {name for name, (spec, _) in ReadOptions.declared().items() if spec.group == _ROLES} - {"labels"}
+"""Those that still have an effect on a table that has been read."""

@@ -9,6 +9,7 @@ from cbptool.system import limits
 from cbptool.system.files import PathLike
 
 QUANTIZERS = ("neural-gas", "kmeans", "lbg", "lvq1", "lvq3", "glvq", "kmer")
+STARTS = ("auto", "vq", "fsm", "rbf", "random", "empty")
 CLUSTERINGS = ("dendrogram", "tree")
 _RUN, _PREPARE, _CODEBOOK, _GATES = "Run", "Preprocessing", "Codebook", "Quality gates"
 _NETWORK, _NODES, _TRAINING, _LONG = "Network", "FSM nodes", "Training", "Long runs"
@@ -165,9 +166,7 @@ class BackpropOptions(Options):
 
 
 class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions, PrepareOptions, CodebookOptions):
-    init: str | None = option(
-        None, str, "Start afresh, and read no model.", _TRAINING, choices=("vq", "fsm", "rbf", "random", "empty")
-    )
+    init: str | None = option(None, str, "Start afresh, and read no model.", _TRAINING, choices=STARTS)
     k: int | str | None = _units(
         "Units in all; auto lets a plastic gas find them. Default: from the rows.", _NETWORK, "auto"
     )
@@ -209,6 +208,7 @@ class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions,
         allowed = {"init", "epochs", "rate", "tune", "valid", "checkpoint", "max_seconds"}
         allowed |= {*WeightOptions.declared(), *(name for kind in _TAKES[start] for name in kind.declared())}
         allowed |= _ALSO_TAKES.get(start, set()) | ({"k"} if self.init or self.grow else set())
+        allowed -= {"epochs", "rate"} if start in ("auto", "mixed model") else set()
         where = f"--init {start}" if self.init else f"continuing a {start}; pass --init to start afresh"
         for name in sorted(self.non_default().keys() & TrainOptions.declared().keys() - allowed):
             raise UsageError(f"{self.flag(name)} does not apply to {where}")
@@ -217,6 +217,8 @@ class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions,
 
 
 _TAKES: dict[str, tuple[type[Options], ...]] = {
+    "auto": (),
+    "mixed model": (),
     "vq": (QuantizeOptions, CalibrateOptions, EmbedOptions, BackpropOptions),
     "rbf": (PrepareOptions, BackpropOptions),
     "random": (PrepareOptions, BackpropOptions),

@@ -1,27 +1,14 @@
-"""The options of the commands that use a model, and of experiments."""
+"""The options of the commands that measure a model, and of experiments."""
 
 from cbptool.options.base import Options, option
-from cbptool.options.stages import RunOptions, TrainOptions
+from cbptool.options.stages import STARTS, RunOptions, TrainOptions
 
-_GATES, _OUTPUT, _FOLDS = "Quality gates", "Output", "Splitting"
+_GATES, _FOLDS = "Quality gates", "Splitting"
 
 
 class EvalOptions(RunOptions):
     min_accuracy: float | None = option(None, float, "Exit with status 4 below this accuracy.", _GATES, high=1)
     min_recall: float | None = option(None, float, "Exit with status 4 if any class's recall is lower.", _GATES, high=1)
-
-
-class PredictOptions(RunOptions):
-    proba: bool = option(False, bool, "Add each class's probability.", _OUTPUT)
-    reject: float | None = option(
-        None, float, "Add a status, which is ambiguous below this top probability.", _OUTPUT, high=1
-    )
-
-
-class ExplainOptions(RunOptions):
-    row: str | None = option(
-        None, str, "The row's id, or its number from 1. Default: the first.", _OUTPUT, metavar="N|ID"
-    )
 
 
 class GroupOptions(Options):
@@ -35,9 +22,7 @@ class SplitOptions(GroupOptions):
 
 
 class CvOptions(GroupOptions, TrainOptions):
-    init: str | None = option(
-        "vq", str, "How each fold starts.", "Training", choices=("vq", "fsm", "rbf", "random", "empty")
-    )
+    init: str | None = option("vq", str, "How each fold starts.", "Training", choices=STARTS)
     folds: int = option(5, int, "The number of folds.", _FOLDS, low=2)
     repeats: int = option(1, int, "Repeat with other folds.", _FOLDS, low=1)
 

@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.errors import DataError, count, listing
+from cbptool.errors import DataError
 from cbptool.features import scaling
 from cbptool.features.encoders.base import Surprises
 from cbptool.features.encoding import Encoding
 from cbptool.features.preprocessing import Flow, Preprocessing
 from cbptool.kernels.columns import columns
+from cbptool.learning.held_out import strata_of
 from cbptool.learning.rows import Origin, Rows
-from cbptool.learning.target import Classes, Target
+from cbptool.learning.target import Target
 from cbptool.options.stages import PrepareOptions
-from cbptool.progress import warn
-from cbptool.tables import cells, labels
+from cbptool.stages import targets
+from cbptool.tables import labels
 from cbptool.tables.dataset import Dataset
 from cbptool.tables.schema import Schema
-from cbptool.tables.table import Text
 
 
 class Usable(NamedTuple):
@@ -50,45 +50,19 @@ def record_of(data: Dataset, flow: Flow) -> dict[str, Any]:
     return {"file": data.table.source, "rows": len(data), "fingerprint": fingerprint(hash_of(flow)), "options": given}
 
 
-def _labelled(data: Dataset, text: Text) -> Array:
-    """Which rows have a label that --classes keeps."""
-    table = data.table
-    if table.taken is None:  # A fold may well lack one of the classes.
-        labels.check_wanted(data.options, cells.distinct(text.counts().keys() - {""}), table.source)
-    empty = text.mapped([not level for level in text.levels], bool)
-    if empty.any():
-        first = table.place(int(empty.argmax()))
-        warn(f"Skipped {count(int(empty.sum()), 'row')} with an empty label, the first at {first}.")
-    return labels.chosen(text, data.options) & ~empty
-
-
-def _classes(text: Text, known: Target | None, source: str) -> tuple[Array, Target]:
-    names = known.names if known else labels.classes_of(text, source)
-    y, unknown = labels.numbered(text, names)
-    if unknown:
-        raise DataError(
-            f"{source} has the class {listing(unknown)}, which the model lacks; start afresh, or pass --classes"
-        )
-    return y, known or Classes(names, text.kind, (np.bincount(y, minlength=len(names)) / len(y)).tolist())
-
-
 def usable(data: Dataset, schema: Schema, supervised: bool, known: Target | None = None) -> Usable:
-    """Without rows of other classes, of no weight or, if supervised, of no label. They give the target, unless `known`."""
-    table, options = data.table, data.options
-    text = labels.require(table, schema, options) if supervised or options.classes else None
-    weights = labels.weights_of(table, schema, options)
-    keep = np.ones(len(table), bool) if weights is None else weights > 0
-    if text is not None:
-        keep &= _labelled(data, text)
-    if not keep.any():
-        raise DataError(f"{table.source} has no rows{' with a label' * (len(table) > 0)} to use")
-    weights = np.ones(int(keep.sum())) if weights is None else weights[keep] / weights[keep].mean()
-    if not keep.all():
-        data, text = data.take(np.flatnonzero(keep)), text and text.take(keep)
-    if text is None or not supervised:
-        return Usable(data, np.zeros(len(data), np.int32), weights, None)
-    y, target = _classes(text, known, table.source)
-    return Usable(data, y, weights, target)
+    """Without rows of other classes, of no weight or, if supervised, of no label."""
+    weights = labels.weights_of(data.table, schema, data.options)
+    kept = np.ones(len(data), bool) if weights is None else weights > 0
+    found = targets.labels_of(data, schema, known, kept) if supervised or data.options.classes else None
+    kept = found.kept if found else kept
+    if not kept.any():
+        raise DataError(f"{data.table.source} has no rows to use")
+    weights = np.ones(int(kept.sum())) if weights is None else weights[kept] / weights[kept].mean()
+    data = data if kept.all() else data.take(np.flatnonzero(kept))
+    if found and supervised:
+        return Usable(data, found.y, weights, found.target)
+    return Usable(data, np.zeros(len(data), np.int32), weights, None)
 
 
 def fitted(data: Dataset, options: PrepareOptions, supervised: bool, mix: bool = True) -> tuple[Preprocessing, Rows]:
@@ -97,7 +71,7 @@ def fitted(data: Dataset, options: PrepareOptions, supervised: bool, mix: bool =
     found = usable(data, schema, supervised)
     encoding = Encoding.fit(schema, found.data.table)
     flow = Preprocessing(encoding).flow(found.data.table)[0]
-    preprocessing, x = scaling.fit(flow, encoding, options, found.y if supervised else None, mix)
+    preprocessing, x = scaling.fit(flow, encoding, options, strata_of(found.y) if supervised else None, mix)
     return preprocessing, found.rows(x, flow)
 
 

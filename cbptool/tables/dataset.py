@@ -24,6 +24,7 @@ class Dataset:
     table: Table
     options: ReadOptions = field(default_factory=ReadOptions)
     roles: Schema | None = None  # Set for a part of a table, whose roles are those of the whole.
+    task: str | None = None  # Likewise.
 
     @classmethod
     def from_arrays(

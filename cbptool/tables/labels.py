@@ -24,17 +24,21 @@ def place_of(role: str, table: Table, schema: Schema, options: ReadOptions) -> i
     return None if stored is None else schema.locate(table).get(stored)
 
 
-def find(table: Table, schema: Schema, options: ReadOptions) -> Text | None:
-    if options.no_label:
+def _column(table: Table, schema: Schema, options: ReadOptions) -> int | None:
+    """The place of the label column, unless the labels came apart from the table, or there are none."""
+    if options.no_label or (table.labels is not None and options.label is None):
         return None
-    if table.labels is not None and options.label is None:
-        return table.labels
     place = place_of("label", table, schema, options)
     if place is None and not table.matrix and not (table.named and schema.named and schema.name_of("label")):
         spare = sorted(set(range(len(table.names))) - set(schema.locate(table).values()))
         named = [p for p in spare if table.names[p].lower() in LABEL_NAMES]
         place = named[0] if len(named) == 1 else spare[0] if len(spare) == 1 else None
-    return None if place is None else table.text(place)
+    return place
+
+
+def find(table: Table, schema: Schema, options: ReadOptions) -> Text | None:
+    place = _column(table, schema, options)
+    return table.text(place) if place is not None else None if options.no_label else table.labels
 
 
 def require(table: Table, schema: Schema, options: ReadOptions) -> Text:
@@ -48,6 +52,36 @@ def require(table: Table, schema: Schema, options: ReadOptions) -> Text:
         )
         raise DataError(f"{table.source} {lacks}; pass --label COL or --labels FILE")
     return text
+
+
+def _with_words(table: Table, schema: Schema, options: ReadOptions) -> tuple[Array, Array]:
+    """The labels as numbers with NaN for gaps and words, and the rows that have words."""
+    place, gaps = _column(table, schema, options), {*cells.GAPS, *schema.missing, *options.missing}
+    values = require(table, schema, options).numbers() if place is None else table.values(place).astype(np.float64)
+    odd = np.flatnonzero(~np.isfinite(values))
+    if len(odd):
+        text = require(table.take(odd), schema, options)
+        odd = odd[text.mapped([level not in gaps for level in text.levels], bool)]
+    markers = [value for gap in gaps if (value := cells.number(gap, table.decimal)) is not None]
+    return np.where(np.isin(values, markers), np.nan, values), odd
+
+
+def measurements(table: Table, schema: Schema, options: ReadOptions) -> Array | None:
+    """The labels as numbers, unless more than a stray few are words."""
+    values, words = _with_words(table, schema, options)
+    return None if 20 * len(words) > len(values) or not np.isfinite(values).any() else values
+
+
+def numbers(table: Table, schema: Schema, options: ReadOptions) -> Array:
+    """The labels as numbers, with NaN for a gap. A word is refused."""
+    values, words = _with_words(table, schema, options)
+    for row in words[:1]:
+        [cell] = require(table.take(words[:1]), schema, options).cells()
+        raise DataError(
+            f"{table.place(row)}: the label {quote(cell)} is not a finite number; mend it, name it with --missing,"
+            " or pass --task classes"
+        )
+    return values
 
 
 def wanted_classes(options: ReadOptions, known: Sequence[str] = ()) -> list[str]:

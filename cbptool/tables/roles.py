@@ -11,6 +11,7 @@ from cbptool.progress import note, warn
 from cbptool.tables import cells
 from cbptool.tables.schema import INPUT_ROLES, LABEL_NAMES, Column, Finder, Schema
 from cbptool.tables.table import Table
+from cbptool.tables.task import task_of
 
 Role = tuple[str, str]
 """A role and the reason for it."""
@@ -86,14 +87,6 @@ def _guess(table: Table, column: int, gaps: set[str]) -> Role:
     return role
 
 
-def is_continuous(values: Array) -> bool:
-    """Whether numbers are measurements, not names of classes."""
-    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    if (levels % 1 != 0).any():
-        return len(levels) > min(10, counts.sum() / 3)
-    return len(levels) > 12 and 6 * int((counts == 1).sum()) > len(levels)
-
-
 def _given(table: Table, options: ReadOptions) -> dict[int, Role]:
     finder, roles = Finder(table.names), dict[int, Role]()
     for option, name in finder.given_roles(options):
@@ -105,7 +98,7 @@ def _given(table: Table, options: ReadOptions) -> dict[int, Role]:
     return roles
 
 
-def _default_label(table: Table, free: dict[int, Role], needed: bool) -> tuple[int, str] | None:
+def _default_label(table: Table, free: dict[int, Role], needed: bool, task: str | None) -> tuple[int, str] | None:
     named = [place for place in free if table.names[place].lower() in LABEL_NAMES]
     filled = [place for place, (_, reason) in free.items() if reason != "it is empty"]
     remedy = "pass --label COL" + ("" if needed else ", or --no-label")
@@ -115,10 +108,13 @@ def _default_label(table: Table, free: dict[int, Role], needed: bool) -> tuple[i
         return None
     place = named[0] if named else filled[-1]
     name, (role, reason) = quote(table.names[place]), free[place]
-    if role == "numeric" and is_continuous(table.values(place)):
-        reason = "it is continuous"
-    elif named:
+    if named:
         return place, "by its name"
+    if role == "numeric" and task is None and task_of(table.values(place)) != "classes":
+        reason, remedy = (
+            "it is continuous",
+            f"pass --label {name} to predict it as a number, or --label for the class column",
+        )
     elif role in INPUT_ROLES:
         rivals = [table.names[p] for p in filled[:-1] if free[p][0] == "categorical" and p not in table.categories]
         if rivals:
@@ -146,7 +142,7 @@ def assign(table: Table, options: ReadOptions, needs_labels: bool) -> Schema:
     given, gaps = _given(table, options), {*cells.GAPS, *options.missing}
     free = {place: _guess(table, place, gaps) for place in range(len(table.names)) if place not in given}
     labelled = not options.no_label and (options.label is not None or table.labels is not None)
-    if not labelled and not options.no_label and (found := _default_label(table, free, needs_labels)):
+    if not labelled and not options.no_label and (found := _default_label(table, free, needs_labels, options.task)):
         labelled, given[found[0]] = True, ("label", found[1])
         del free[found[0]]
     for place, role in free.items():

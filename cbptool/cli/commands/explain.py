@@ -1,8 +1,8 @@
 from cbptool import api
 from cbptool.cli import streams
 from cbptool.cli.adapter import Data, Json, ModelFile, Output, command
+from cbptool.options.predicting import ExplainOptions
 from cbptool.options.reading import ReadOptions
-from cbptool.options.using import ExplainOptions
 
 EXAMPLE = "cbptool explain test.csv -m model.h5 --row 7"
 

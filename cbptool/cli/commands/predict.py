@@ -2,8 +2,8 @@ from cbptool import api
 from cbptool.cli import streams
 from cbptool.cli.adapter import Data, Json, ModelFile, Output, command
 from cbptool.kernels.simd import pool
+from cbptool.options.predicting import PredictOptions
 from cbptool.options.reading import ReadOptions
-from cbptool.options.using import PredictOptions
 
 EXAMPLE = "cbptool predict new.csv -m model.h5 --proba --reject 0.8"
 

@@ -12,6 +12,12 @@ def _classes(members: Members, sizes: dict[str, int]) -> None:
     sizes["c"] = len(names)
 
 
+def _intervals(members: Members, sizes: dict[str, int]) -> None:
+    sources = members["sources"]
+    inside = sources.dtype.kind == "i" and ((sources >= 0) & (sources <= sizes["f"])).all()
+    require(inside and sizes["b"] == sizes["e"] + 2, "the intervals are for other features")
+
+
 TARGETS = {
     "classes": Shape(
         "learning.target:Classes",
@@ -31,5 +37,13 @@ TARGETS = {
     ),
 }
 
-SHAPES = {"familiarity": Shape("model.familiarity:Familiarity", {"reach": positive}, {"means": "uf", "scale": "f"})}
+SHAPES = {
+    "familiarity": Shape("model.familiarity:Familiarity", {"reach": positive}, {"means": "uf", "scale": "f"}),
+    "intervals": Shape(
+        "learning.intervals:Intervals",
+        {"rows": positive},
+        {"sources": "k*", "edges": "ke*", "factors": "kb*", "quantiles": "q"},
+        more=_intervals,
+    ),
+}
 """Each is a field of the model and a key of its document, under its kind, and may be absent."""

@@ -125,6 +125,10 @@ def train(data: Dataset, model: Model | None, options: TrainOptions, began: floa
     """`began` is when the clock of --max-seconds started, on that of time.monotonic."""
     deadline = None if options.max_seconds is None else (began or time.monotonic()) + options.max_seconds
     valid = validation_data(options, data)
+    if options.init == "auto" or (model and model.kind == "mixed"):
+        from cbptool.stages.training import mixed
+
+        return mixed.train(data, model, options, valid, deadline)
     rows, model = _start(data, model, options)
     checked = None if valid is None else preparing.inherited(valid, model.preprocessing, model.target)
     model, report = _learned(Job(rows.balanced(options.balance), options, checked, deadline), model)

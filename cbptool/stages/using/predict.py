@@ -7,7 +7,7 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.features.encoders.base import Surprises
 from cbptool.model.model import Answers, Model
-from cbptool.options.using import PredictOptions
+from cbptool.options.predicting import PredictOptions
 from cbptool.tables import labels
 from cbptool.tables.dataset import Dataset
 from cbptool.tables.schema import Schema

@@ -1,0 +1,23 @@
+"""Whether a column of numeric labels names classes or holds measurements."""
+
+import numpy as np
+
+from cbptool.arrays import Array
+from cbptool.system import limits
+
+_FEW_VALUES = 20
+_RARE_ROWS = 10
+_EQUAL_SIZES = 0.35  # The most that the sizes of about equally large classes vary, as a share of their mean.
+
+
+def task_of(values: Array) -> str | None:
+    """One of "classes" and "number", or None where whole numbers could be either."""
+    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if (levels % 1 != 0).any():
+        return "number" if len(levels) == 1 or len(levels) > min(10, counts.sum() / 3) else "classes"
+    if len(levels) <= _FEW_VALUES:  # In a tiny table, even measurements have few values.
+        return "number" if len(levels) > 10 and np.median(counts) == 1 else "classes"
+    if len(levels) <= limits.CLASSES and counts.mean() >= 2 and counts.std() <= _EQUAL_SIZES * counts.mean():
+        return "classes"
+    is_rare = counts < max(_RARE_ROWS, counts.mean() / 2)
+    return "number" if is_rare.mean() > 0.5 or len(levels) > limits.CLASSES else None
