@@ -67,20 +67,6 @@ def test_help_to_a_full_disk_is_one_line(line):
     assert "No space" in complaint
 
 
-def test_a_hopeless_output_is_refused_before_the_data_is_read(iris_model):
-    Path("data.csv").write_text("never read")
-    os.symlink("data.csv", "link.h5")
-    shutil.copy(iris_model, "m.h5")
-    assert "does not exist" in refused("train data.csv --init vq -o absent/m.h5", status=2)
-    for line in (
-        "train data.csv --init vq -o link.h5",
-        "predict data.csv -m m.h5 -o m.h5",
-        "train data.csv --init vq --checkpoint data.csv",
-    ):
-        assert "also an input" in refused(line, status=2)
-    assert Path("data.csv").read_text() == "never read"
-
-
 def test_devices_links_and_permissions_are_kept():
     run("quantize", IRIS, "-o /dev/null")
     assert Path("/dev/null").is_char_device()

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from cbptool.model.model import Model
 
 
-def model_source(model: str | None, data: str | None = None, afresh: str = "") -> str:
+def model_source(model: str | None, data: PathLike | None = None, afresh: str = "") -> str:
     """The model's file, or "-". No model gives the same message under cron as at a terminal."""
     if model not in (None, "-"):
         return str(model)
@@ -27,19 +27,11 @@ def model_source(model: str | None, data: str | None = None, afresh: str = "") -
     return "-"
 
 
-def read_model(model: str | None, data: str | None = None, afresh: str = "") -> "Model":
+def read_model(model: str | None, data: PathLike | None = None, afresh: str = "") -> "Model":
     # Importing first overlaps with the work of the stage that is to send the model.
     from cbptool.model.model import load
 
     return load(model_source(model, data, afresh))
-
-
-def check_output(output: str | None, *inputs: PathLike | None, binary: bool = False) -> None:
-    """Refuse a hopeless output before the work starts."""
-    if output not in (None, "-"):
-        files.check_output(str(output), ["/dev/stdin" if name == "-" else name for name in inputs])
-    elif binary and is_terminal(sys.stdout):
-        raise UsageError("a model is binary, and is not written to a terminal; pass -o FILE, or pipe it on")
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 from cbptool import api
 from cbptool.cli import streams, terminal
-from cbptool.cli.adapter import Data, ModelFile, Output, command
-from cbptool.options.reading import ReadOptions
+from cbptool.cli.adapter import Data, LoadedModel, ModelOutput, command
 from cbptool.options.stages import CalibrateOptions
 
 EXAMPLE = "cbptool calibrate train.csv -m codebook.h5 --max-error 0.1 -o labelled.h5"
@@ -14,12 +13,9 @@ def _by_reliability(reliabilities: list[float | None]) -> dict[str, int]:
 
 
 @command
-def run(
-    data: Data, options: CalibrateOptions, reading: ReadOptions, model: ModelFile = None, output: Output = None
-) -> None:
+def run(data: Data, model: LoadedModel, options: CalibrateOptions, output: ModelOutput = None) -> None:
     """Give each prototype of a codebook its class shares, and report how reliable they are."""
-    streams.check_output(output, data, reading.labels, binary=True)
-    labelled = api.calibrate(api.DataFile(data, reading), streams.read_model(model, data), **options.given())
+    labelled = api.calibrate(data, model, **options.given())
     terminal.list_counts("Prototypes per class", labelled.report["prototypes_per_class"])
     terminal.list_counts("Prototypes by reliability", _by_reliability(labelled.report["reliability"]))
     streams.write_model(labelled, output)

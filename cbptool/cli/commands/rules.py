@@ -1,15 +1,14 @@
 from cbptool.cli import streams
-from cbptool.cli.adapter import Json, ModelFile, Output, command
+from cbptool.cli.adapter import Json, ModelFile, ResultOutput, command
 
 EXAMPLE = "cbptool init-fsm train.csv --rotation none | cbptool rules"
 
 
 @command
-def run(model: ModelFile = None, output: Output = None, as_json: Json = False) -> None:
+def run(model: ModelFile = None, output: ResultOutput = None, as_json: Json = False) -> None:
     """Print the if-then rules of an unrotated FSM network, in the data's own columns and units."""
     from cbptool.model import stored
     from cbptool.present.rules import rules_of
 
-    streams.check_output(output, model)
     rules = rules_of(stored.read(streams.model_source(model)))
     streams.write_result(rules, "rules", output, as_json)

@@ -5,6 +5,7 @@ import typer
 from cbptool import api
 from cbptool.cli import streams
 from cbptool.cli.adapter import Json, command
+from cbptool.cli.outputs import Role
 from cbptool.errors import CbptoolError, UsageError, count
 from cbptool.options.using import SweepOptions
 
@@ -13,7 +14,9 @@ EXAMPLE = "cbptool sweep plan.toml -o runs"
 
 @command
 def run(
-    plan: Annotated[str, typer.Argument(metavar="PLAN", help="A TOML file with the data, options and grid.")],
+    plan: Annotated[
+        str, typer.Argument(metavar="PLAN", help="A TOML file with the data, options and grid."), Role.INPUT
+    ],
     options: SweepOptions,
     output: Annotated[
         str | None, typer.Option("-o", "--output", metavar="DIR", help="The folder for the results.")
