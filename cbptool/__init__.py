@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         sweep,
         train,
     )
+    from cbptool.compiling.workers import compile
     from cbptool.errors import CbptoolError, DataError, GateError, ModelError, UsageError
     from cbptool.model.model import Model, load
     from cbptool.tables.dataset import Dataset
@@ -39,6 +40,7 @@ __all__ = [
     "UsageError",
     "calibrate",
     "compare",
+    "compile",
     "convert",
     "cv",
     "evaluate",
@@ -56,7 +58,7 @@ __all__ = [
     "sweep",
     "train",
 ]
-_HOMES = {"Dataset": "tables.dataset", "Model": "model.model", "load": "model.model"}
+_HOMES = {"Dataset": "tables.dataset", "Model": "model.model", "load": "model.model", "compile": "compiling.workers"}
 
 
 def __getattr__(name: str) -> Any:

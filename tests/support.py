@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 IRIS, PENGUINS, DIGITS, XOR, SKEWED = (
     ROOT / "sample_data" / name for name in ("iris.csv", "penguins.csv", "digits.npz", "xor.csv", "skewed.csv")
 )
+CREDIT, HOUSES = (ROOT / "sample_data" / name for name in ("credit.csv", "houses.csv"))
 COMMAND = Path(sys.executable).with_name("cbptool")
 ENVIRONMENT = {"PATH": f"{COMMAND.parent}:{os.defpath}"}
 

@@ -74,7 +74,7 @@ def test_the_python_in_the_manual_runs():
 
 
 def test_the_cron_recipe_replaces_the_model_only_past_its_gates():
-    recipe = next(block for block in blocks("docs/experiments.md", "sh") if block.startswith("#!"))
+    recipe = next(block for block in blocks("docs/cron.md", "sh") if block.startswith("#!"))
     Path("retrain.sh").write_text(recipe)
     line = (
         f"env -i CBPTOOL_CACHE={os.environ['CBPTOOL_CACHE']} /bin/sh retrain.sh {ENVIRONMENT['PATH'].split(':')[0]}"
