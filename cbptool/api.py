@@ -45,6 +45,8 @@ B = TypeVar("B")
 C = TypeVar("C")
 Result = dict[str, Any]
 
+_BLOCK_PROBABILITIES = 1 << 21
+
 
 @dataclass(frozen=True)
 class DataFile:
@@ -70,14 +72,19 @@ def _read(data: Data, model: Model | None = None, verbatim: bool = False) -> Dat
     return Dataset.read(file.path, model.request(file.options) if model else Request(file.options, verbatim=verbatim))
 
 
-def blocks(data: Data, model: Model, live: bool = False) -> Iterator[Dataset]:
+def blocks(data: Data, model: Model, live: bool = False, **asked: Any) -> Iterator[Dataset]:
+    """A few rows at a time: the fewer, the more probabilities each has. `asked` goes into the reader's request."""
     from cbptool.tables.dataset import Dataset
 
-    return (
-        iter([data])
-        if isinstance(data, Dataset)
-        else Dataset.stream(_file(data).path, model.request(_file(data).options), live)
-    )
+    size = max(256, _BLOCK_PROBABILITIES // max(1, len(model.classes)))
+    if isinstance(data, Dataset):
+        stream = iter([data])
+    else:
+        stream = Dataset.stream(_file(data).path, replace(model.request(_file(data).options), **asked), live)
+    for block in stream:
+        yield from (
+            [block] if len(block) <= size else (block.take(slice(at, at + size)) for at in range(0, len(block), size))
+        )
 
 
 def _rows(data: Data, model: Model) -> Rows:

@@ -19,10 +19,18 @@ try:
 except CbptoolError as error:
     raise ImportError(str(error)) from None
 
-from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import check_random_state
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
+from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+_FEW_ROWS = 100
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -52,15 +60,50 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         }
 
 
-class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    def fit(self, X: Any, y: Any) -> Self:
+def _without_order(X: Any, y: Array, weights: Array) -> tuple[Any, Array, Array]:
+    """One of each distinct row with its summed weight, in an order that their values alone decide."""
+    cells = np.asarray(X).reshape(len(y), -1)
+    keys = [repr(row) for row in zip(cells.tolist(), y.tolist(), strict=True)]
+    _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
+    return _safe_indexing(X, firsts), y[firsts], np.bincount(copies, weights)
+
+
+class _Supervised(_Estimator):
+    def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Array | None]:
+        """The rows that have a weight.
+
+        Where rows are few, it matters which are held out, so a weight of n and n copies are made the very same.
+        """
         X = self._checked(X, reset=True)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        check_consistent_length(X, y)
+        if sample_weight is None:
+            return (X, y, None) if len(y) > _FEW_ROWS else _without_order(X, y, np.ones(len(y)))
+        weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+        if weights.shape != y.shape:
+            raise ValueError(f"sample_weight has the shape {weights.shape}, and y has {y.shape}")
+        if not len(kept := np.flatnonzero(weights)):
+            raise ValueError("every sample weight is zero; some must be positive")
+        rows = _safe_indexing(X, kept), y[kept], weights[kept]
+        return rows if len(kept) > _FEW_ROWS else _without_order(*rows)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share in the mean size of the effects."""
+        check_is_fitted(self)
+        relevance = self.model_.relevance or {}
+        return np.array([relevance.get(column.name, 0.0) for column in self.model_.schema.columns])
+
+
+class _Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, weights = self._rows(X, y, sample_weight)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.model_ = api.train(Dataset.from_arrays(X, codes), **self._options()).renamed(self.classes_)
+        data = Dataset.from_arrays(X, codes, weights=weights, task="classes")
+        self.model_ = api.train(data, **self._options()).renamed(self.classes_)
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -75,7 +118,7 @@ class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
 
 class CBPClassifier(_Classifier):
-    """A circular backpropagation network, as `cbptool train --init vq` makes it."""
+    """A network as `cbptool train` makes it: of Paper A's units or, with `init="auto"`, a mixed one."""
 
     def __init__(
         self,
@@ -103,6 +146,45 @@ class CBPClassifier(_Classifier):
         random_state: Any = 0,
     ) -> None:
         self._keep(locals())
+
+
+class CBPRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
+    """The same networks, for a number."""
+
+    def __init__(
+        self,
+        k: int | str | None = None,
+        *,
+        init: str = "vq",
+        method: str | None = None,
+        activation: str | None = None,
+        shape: str | None = None,
+        metric: str | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        rate: float | None = None,
+        width: float | None = None,
+        jitter: float | None = None,
+        dropout: float | None = None,
+        tune: bool = False,
+        scale: str | None = None,
+        features: str | None = None,
+        pca: int | None = None,
+        threads: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, weights = self._rows(X, y, sample_weight)
+        data = Dataset.from_arrays(X, y.astype(np.float64), weights=weights, task="number")
+        self.model_ = api.train(data, **self._options())
+        return self
+
+    def predict(self, X: Any) -> Array:
+        X = self._checked(X, reset=False)
+        with pool.budget(self.threads):
+            return self.model_.predict(X)
 
 
 class FSMClassifier(_Classifier):
