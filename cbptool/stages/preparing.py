@@ -17,7 +17,7 @@ from cbptool.learning.rows import Origin, Rows
 from cbptool.learning.target import Target
 from cbptool.options.stages import PrepareOptions
 from cbptool.stages import targets
-from cbptool.tables import labels
+from cbptool.tables import copies, labels
 from cbptool.tables.dataset import Dataset
 from cbptool.tables.schema import Schema
 
@@ -29,9 +29,17 @@ class Usable(NamedTuple):
     y: Array
     weights: Array  # With a mean of 1.
     target: Target | None
+    groups: Array | None  # Rows of one group stay on one side of any split.
 
     def rows(self, x: Array, flow: Flow) -> Rows:
-        return Rows(x, self.y, self.weights, self.target, origin=Origin(self.data.table, record_of(self.data, flow)))
+        origin = Origin(self.data.table, record_of(self.data, flow))
+        return Rows(x, self.y, self.weights, self.target, self.groups, origin)
+
+
+def groups_of(data: Dataset, schema: Schema) -> Array | None:
+    """Those of --group, or else those of exact copies."""
+    given = getattr(data, "groups", None)
+    return copies.groups_of(data.table, schema) if given is None else copies.numbered(given)
 
 
 def hash_of(flow: Flow) -> int:
@@ -61,8 +69,8 @@ def usable(data: Dataset, schema: Schema, supervised: bool, known: Target | None
     weights = np.ones(int(kept.sum())) if weights is None else weights[kept] / weights[kept].mean()
     data = data if kept.all() else data.take(np.flatnonzero(kept))
     if found and supervised:
-        return Usable(data, found.y, weights, found.target)
-    return Usable(data, np.zeros(len(data), np.int32), weights, None)
+        return Usable(data, found.y, weights, found.target, groups_of(data, schema))
+    return Usable(data, np.zeros(len(data), np.int32), weights, None, groups_of(data, schema))
 
 
 def fitted(data: Dataset, options: PrepareOptions, supervised: bool, mix: bool = True) -> tuple[Preprocessing, Rows]:

@@ -137,8 +137,8 @@ def _announce(table: Table, place: int, role: Role) -> None:
     warn(f"Column {quote(name)} is left out: {role[1]}. {keep} {quote(name)} keeps it, and --ignore silences this.")
 
 
-def assign(table: Table, options: ReadOptions, needs_labels: bool) -> Schema:
-    """Every column's role."""
+def assign(table: Table, options: ReadOptions, needs_labels: bool, keeps_columns: bool = False) -> Schema:
+    """Every column's role. With `keeps_columns`, only an option leaves one out."""
     given, gaps = _given(table, options), {*cells.GAPS, *options.missing}
     free = {place: _guess(table, place, gaps) for place in range(len(table.names)) if place not in given}
     labelled = not options.no_label and (options.label is not None or table.labels is not None)
@@ -146,7 +146,9 @@ def assign(table: Table, options: ReadOptions, needs_labels: bool) -> Schema:
         labelled, given[found[0]] = True, ("label", found[1])
         del free[found[0]]
     for place, role in free.items():
-        if table.labels is not None and table.names[place].lower() in LABEL_NAMES:
+        if keeps_columns and role[0] not in INPUT_ROLES:
+            free[place] = role = ("categorical", "text") if table.holds_text(place) else ("numeric", "numbers")
+        elif not keeps_columns and table.labels is not None and table.names[place].lower() in LABEL_NAMES:
             free[place] = role = ("ignored", "it may repeat the labels")
         if role[0] not in INPUT_ROLES:
             _announce(table, place, role)
