@@ -1,0 +1,1 @@
+"""The kernels of the mixed network: curves, trees and rules, and prototypes."""

@@ -1,0 +1,1 @@
+"""The mixed network: a plain sum of curves, soft rules and prototypes."""
