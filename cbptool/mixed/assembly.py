@@ -6,13 +6,13 @@ from cbptool.arrays import Array
 from cbptool.kernels.mixed.trees import DEEPEST
 from cbptool.mixed.curves import Curves
 from cbptool.mixed.network import MixedNetwork
+from cbptool.mixed.prepared import Prepared
 from cbptool.mixed.prototypes import PrototypeLearner
-from cbptool.mixed.rows import Rows
 
 Fields = dict[str, Array]
 
 
-def _slots(rows: Rows, levels: Array) -> Fields:
+def _slots(rows: Prepared, levels: Array) -> Fields:
     columns = rows.columns
     places = [c.ordered.at_slots(c.ordered.places) if c.ordered else np.zeros(len(c.knots)) for c in columns]
     groups = [c.grouped.slots if c.grouped else np.zeros(len(c.knots)) for c in columns]
@@ -42,7 +42,7 @@ def _paths(trees: Array, sizes: Array) -> tuple[Array, Array]:
     return splits, np.take_along_axis(paths, (lengths - 1 - np.arange(DEEPEST)) % DEEPEST, 1)
 
 
-def _rules(rows: Rows, curves: Curves, trees: Array, sizes: Array, effects: Array, values: Array) -> Fields:
+def _rules(rows: Prepared, curves: Curves, trees: Array, sizes: Array, effects: Array, values: Array) -> Fields:
     """Rules of one condition are added to the curves' `values` (scores, knots) instead."""
     splits, paths = _paths(trees, sizes)
     effects = effects[:, 1:][np.arange(trees.shape[1]) < sizes[:, None]]
@@ -71,7 +71,7 @@ def _rules(rows: Rows, curves: Curves, trees: Array, sizes: Array, effects: Arra
     }
 
 
-def _prototypes(rows: Rows, learner: PrototypeLearner, share: float, slots: Fields) -> tuple[Fields, Array]:
+def _prototypes(rows: Prepared, learner: PrototypeLearner, share: float, slots: Fields) -> tuple[Fields, Array]:
     """The units of all bags, and what they add to the bias."""
     at, bags = learner.layout, learner.arrays["best"][: None if share else 0]
     flat = bags.reshape(len(bags), at.end * learner.units)
@@ -95,7 +95,7 @@ def _prototypes(rows: Rows, learner: PrototypeLearner, share: float, slots: Fiel
 
 
 def assemble(
-    rows: Rows, levels: Array, classes: int, curves: Curves, grown: Fields, units: PrototypeLearner, shares: Array
+    rows: Prepared, levels: Array, classes: int, curves: Curves, grown: Fields, units: PrototypeLearner, shares: Array
 ) -> MixedNetwork:
     """`shares` are those of the curves, the rules and the prototypes; `grown` has the trees that count."""
     slots, values = _slots(rows, levels), shares[0] * curves.values.mean(0)
@@ -114,6 +114,5 @@ def assemble(
     tables -= means.repeat(np.diff(starts), 0)
     bias = curves.bias + effects[:, 0].sum(0) + level + means.sum(0)
     return MixedNetwork(
-        classes, bias.astype(np.float32), curves=tables.astype(np.float32), **slots, **rules, **prototypes,
-        sigmoid=units._settings.sigmoid > 0,
+        classes, bias.astype(np.float32), curves=tables.astype(np.float32), **slots, **rules, **prototypes
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.kernels.mixed import losses
-from cbptool.mixed.rows import Truth, padded_rows
+from cbptool.mixed.prepared import Truth, padded_rows
 
 
 def blend(held: Truth, bias: Array, members: Array, usual: Array, trust: float) -> Array:

@@ -9,7 +9,7 @@ from cbptool.kernels.mixed import curves as kernels
 from cbptool.kernels.mixed import losses
 from cbptool.kernels.simd import pool
 from cbptool.kernels.simd.layout import buffer
-from cbptool.mixed.rows import Rows
+from cbptool.mixed.prepared import Prepared
 from cbptool.mixed.settings import Settings
 
 _FIRST_SPREAD = 0.02
@@ -29,7 +29,7 @@ class Curves:
         return out
 
 
-def best_constant(rows: Rows) -> Array:
+def best_constant(rows: Prepared) -> Array:
     y, weights = rows.truth.y, rows.truth.weights.astype(np.float64)
     if rows.truth.loss == losses.SQUARED:
         return np.array([np.average(y, weights=weights)], np.float32)
@@ -37,7 +37,7 @@ def best_constant(rows: Rows) -> Array:
     return np.asarray(np.diff(logs) if rows.scores == 1 else logs - logs.mean(), np.float32)
 
 
-def fit_curves(rows: Rows, settings: Settings) -> Curves:
+def fit_curves(rows: Prepared, settings: Settings) -> Curves:
     """Sweep for as long as the held-out rows gain."""
     sizes, bias, bags = [len(feature.places) for feature in rows.features], best_constant(rows), len(rows.bags)
     places = np.concatenate([np.zeros(0), *(feature.places for feature in rows.features)])

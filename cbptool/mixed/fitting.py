@@ -11,8 +11,8 @@ from cbptool.mixed.assembly import assemble
 from cbptool.mixed.blending import blend
 from cbptool.mixed.curves import fit_curves
 from cbptool.mixed.network import MixedNetwork
+from cbptool.mixed.prepared import Prepared
 from cbptool.mixed.prototypes import PrototypeLearner
-from cbptool.mixed.rows import Rows
 from cbptool.mixed.rules import RuleLearner
 from cbptool.mixed.settings import Settings
 
@@ -30,14 +30,14 @@ class Learner(Protocol):
 
 
 class Fit:
-    def __init__(self, rows: Rows, levels: Array, classes: int, settings: Settings, seed: int) -> None:
+    def __init__(self, rows: Prepared, levels: Array, classes: int, settings: Settings, seed: int) -> None:
         self._rows, self._levels, self._classes, self._settings = rows, levels, classes, settings
         self._curves = fit_curves(rows, settings)
         self._rules = RuleLearner(rows, self._curves, settings, seed)
         self._units = PrototypeLearner(rows, self._curves, settings, seed)
         self._learners: dict[str, Learner] = {"rules": self._rules, "prototypes": self._units}
 
-    def _attach(self, state: State) -> None:
+    def attach(self, state: State) -> None:
         """Take up what a checkpoint holds, and let the state be the learners' own arrays."""
         for name, learner in self._learners.items():
             for key, array in learner.arrays.items():
@@ -52,7 +52,9 @@ class Fit:
         if len(losses) >= self._learners[name].steps or not self._rows.features:
             return False
         back = 3 + len(losses) // 5
-        return len(losses) <= back or losses[-back:].min() < losses[:-back].min() * (1 - self._settings.least_progress * back)
+        return len(losses) <= back or losses[-back:].min() < losses[:-back].min() * (
+            1 - self._settings.least_progress * back
+        )
 
     def _advance(self, name: str, state: State) -> None:
         learner = self._learners[name]
@@ -66,11 +68,16 @@ class Fit:
                     state.arrays[f"{name}.held"], state.numbers[name] = scores, len(losses) + 1
                 state.arrays[f"{name}.losses"] = np.r_[losses, loss]
 
+    def _measures(self, state: State) -> dict[str, float]:
+        """Of the two learners' mean, on the held-out rows."""
+        held, scores = self._rows.held, sum(state.arrays[f"{name}.held"] for name in self._learners) / 2
+        return {"error": held.error(scores), "loss": held.mean_loss(scores)}
+
     def loop(self, state: State) -> Loop:
-        self._attach(state)
+        self.attach(state)
         while (going := [name for name in self._learners if self._going(name, state)]) and state.clock() < 1:
             pool.each(lambda name: self._advance(name, state), going)
-            state.record(error=0)
+            state.record(**self._measures(state))
             yield True
 
     def result(self, state: State) -> tuple[MixedNetwork, Array]:
@@ -82,8 +89,7 @@ class Fit:
         held = np.einsum("m,mkr->kr", shares, members - bias) + bias
         trees = int(state.numbers.get("rules", 0)) * self._rules._batch
         grown = {name: array[:, :trees] for name, array in self._rules.arrays.items()}
-        if os.environ.get("ONLY"):
-            shares = np.eye(3)[int(os.environ["ONLY"])]
-        shares = np.r_[shares @ [1, self._rules.offset, self._units.offset], shares[1], shares[2] * ("prototypes" in state.numbers)]
+        shares = np.r_[
+            shares @ [1, self._rules.offset, self._units.offset], shares[1], shares[2] * ("prototypes" in state.numbers)
+        ]
         return assemble(rows, self._levels, self._classes, curves, grown, self._units, shares), held
-import os

@@ -1,6 +1,6 @@
 """The mixed network: a bias, plus a curve for each column, plus soft rules, plus prototypes.
 
-docs/mixed.md gives the formula. Rows are compact: a number in the data's own units, a category's
+docs/mixed.md gives the formula. Prepared are compact: a number in the data's own units, a category's
 level by its number, and NaN for a gap.
 """
 
@@ -13,7 +13,9 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.kernels.mixed import scores as kernels
 from cbptool.kernels.simd.layout import floats, pad
-from cbptool.learning.predictor import Units, softmax
+from cbptool.learning.losses import softmax
+from cbptool.learning.predictor import Units
+from cbptool.mixed import parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class MixedNetwork:
     """
 
     kind: ClassVar[str] = "mixed"
+    calibrated: ClassVar[bool] = True
 
     classes: int  # 0 for a number.
     bias: Array  # (scores,)
@@ -50,13 +53,12 @@ class MixedNetwork:
     costs: Array  # (prototypes, groups): each column's groups, from `group_starts` on
     extents: Array  # (prototypes,)
     votes: Array  # (prototypes, scores)
-    sigmoid: bool = False
 
     def __len__(self) -> int:
-        return sum(self.parts.values())
+        return sum(self.counts.values())
 
     @property
-    def parts(self) -> dict[str, int]:
+    def counts(self) -> dict[str, int]:
         return {"curves": len(self.curved), "rules": len(self.rules), "prototypes": len(self.votes)}
 
     @cached_property
@@ -105,7 +107,6 @@ class MixedNetwork:
             int(ordered.sum()),
             int(grouped.sum()),
             self.rules.shape[1],
-            self.sigmoid,
         )
 
     def scores(self, x: Array) -> Array:
@@ -125,3 +126,14 @@ class MixedNetwork:
     def classify(self, x: Array) -> tuple[Array, Array]:
         outputs = self.outputs_of(x)
         return outputs.argmax(1), softmax(outputs)
+
+    def contributions(self, row: Array) -> tuple[Array, Array]:
+        """For the curves, the rules and the prototypes, in that order."""
+        return self.as_outputs(parts.contributions(self, row[None])[0]), self.as_outputs(self.bias)
+
+    def describe(self) -> Units:
+        """The prototypes, as compact rows."""
+        votes = self.as_outputs(self.votes)
+        votes = votes - votes.mean(1, keepdims=True) if self.classes else np.abs(votes)
+        owners = votes.argmax(1) if self.classes else np.full(len(votes), -1)
+        return Units(parts.centres(self), owners, votes.max(1) * np.exp(self.extents))

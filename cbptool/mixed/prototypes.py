@@ -9,7 +9,7 @@ from cbptool.kernels.simd import pool
 from cbptool.kernels.simd.layout import LANES, buffer, floats, to_panels
 from cbptool.kernels.simd.product import product
 from cbptool.mixed.curves import Curves
-from cbptool.mixed.rows import Rows
+from cbptool.mixed.prepared import Prepared
 from cbptool.mixed.settings import Settings
 
 
@@ -19,12 +19,13 @@ def _layout(ordered: int, groups: int, features: int, scores: int, units: int) -
 
 
 def _distances(x: Array, centres: Array) -> Array:
-    return np.asarray(np.square(centres).sum(1) - 2 * product(x, to_panels(centres), len(centres)) + np.square(x).sum(1)[:, None])
+    return np.asarray(
+        np.square(centres).sum(1) - 2 * product(x, to_panels(centres), len(centres)) + np.square(x).sum(1)[:, None]
+    )
 
 
 def _quantize(x: Array, units: int) -> Array:
     """A few of Lloyd's steps from the first rows. Gives how much each row counts in each centre."""
-    cells = np.eye(len(x), dtype=np.float32)[np.arange(units) % len(x)] if False else None
     centres = x[np.arange(units) % len(x)]
     for _ in range(3):
         cells = np.zeros((units, len(x)), np.float32)
@@ -38,7 +39,7 @@ def _quantize(x: Array, units: int) -> Array:
 class PrototypeLearner:
     """Each step is a part of the schedule for every bag. `arrays` is all that must be kept between steps."""
 
-    def __init__(self, rows: Rows, curves: Curves, settings: Settings, seed: int) -> None:
+    def __init__(self, rows: Prepared, curves: Curves, settings: Settings, seed: int) -> None:
         self._rows, self._settings, self._seed, self.offset = rows, settings, seed, settings.unit_offset
         count, bags = len(rows.bags[0].train), len(rows.bags)
         self.units = units = LANES * int(np.clip(round(settings.units * np.sqrt(count / bags) / LANES), 1, 32))
@@ -46,7 +47,9 @@ class PrototypeLearner:
         self.layout = at = _layout(rows.ordered, sum(sizes), len(rows.features), rows.scores, units)
         self.steps = 20
         self._batch = settings.batch * (1 if count < 20_000 else 2)
-        self._visits = int(settings.epochs * 25 * count * (10_000 / count) ** 0.35 / self.steps / self._batch + 1) * self._batch
+        self._visits = (
+            int(settings.epochs * 25 * count * (10_000 / count) ** 0.35 / self.steps / self._batch + 1) * self._batch
+        )
         places = np.empty((rows.ordered, len(rows.truth.y)), np.float32)
         for feature in range(rows.ordered):
             places[feature] = rows.places(feature)
@@ -55,11 +58,25 @@ class PrototypeLearner:
         ranges = floats(np.reshape([feature.places[[0, -1]] for feature in rows.features[: rows.ordered]], (-1, 2)))
         self.owners = owners = np.repeat(np.arange(rows.ordered, len(rows.features)), sizes)
         places = floats(places.T)
-        self._data = [kernels.Data(places, groups, own, rows.truth.y, rows.truth.weights, ranges, owners) for own in curves.offsets(self.offset)]
+        self._data = [
+            kernels.Data(places, groups, own, rows.truth.y, rows.truth.weights, owners)
+            for own in curves.offsets(self.offset)
+        ]
         self._spaces = [tuple(kernels.workspace(at, units, self._batch, len(sizes))) for _ in rows.bags]
         s = settings
-        kinds = [(s.centre_rate, 0), (s.scale_rate, s.scale_decay), (s.vote_rate, 0), (s.cost_rate, s.cost_decay), (s.scale_rate, 0), (s.vote_rate, s.vote_decay), (s.metric_rate, 0), (0.01, 0)]
-        self._rates = floats(np.repeat(kinds, np.diff([0, *at]), 0) * [s.unit_rate, 1 / count])
+        kinds = [
+            (s.centre_rate, 0),
+            (s.scale_rate, s.scale_decay),
+            (s.vote_rate, 0),
+            (s.cost_rate, s.cost_decay),
+            (s.scale_rate, 0),
+            (s.vote_rate, s.vote_decay),
+            (s.metric_rate, 0),
+            (0.01, 0),
+        ]
+        limits = np.tile([-1e9, 1e9], (at.end, 1))
+        limits[: at.scales], limits[at.costs : at.gains, 0] = ranges, s.floor
+        self._rates = floats(np.hstack([np.repeat(kinds, np.diff([0, *at]), 0) * [s.unit_rate, 1 / count], limits]))
         self.arrays = {"state": buffer(bags, 4, at.end, units), "best": buffer(bags, at.end, units)}
         self._curves = curves
         for bag in range(bags):
@@ -78,7 +95,9 @@ class PrototypeLearner:
         scaled = floats(x * np.sqrt(np.r_[metric[: rows.ordered], metric[data.owners]]))
         y = rows.truth.y[picks, None]
         told = y if rows.truth.loss == losses.SQUARED else y == np.arange(max(2, rows.scores))
-        cells = _quantize(floats(np.hstack([scaled, told * np.sqrt(settings.supervision * scaled.var(0).sum())])), self.units)
+        cells = _quantize(
+            floats(np.hstack([scaled, told * np.sqrt(settings.supervision * scaled.var(0).sum())])), self.units
+        )
         centres = product(cells, to_panels(x.T), x.shape[1])
         distances = _distances(scaled, product(cells, to_panels(scaled.T), x.shape[1]))
         nearest = distances.min(1).mean()
@@ -86,20 +105,34 @@ class PrototypeLearner:
         values, shares = self.arrays["state"][bag, 0], centres[:, rows.ordered :].T
         values[: at.scales] = centres[:, : rows.ordered].T
         # The squared distance of a group's indicator from the shares, as a cost for each group.
-        values[at.costs : at.gains] = -2 * shares
-        values[at.extents] = gain * (nearest - (metric[data.owners, None] * shares**2).sum(0) - metric[rows.ordered :].sum())
+        tops = np.maximum.reduceat(shares, self.firsts - at.costs)
+        values[at.costs : at.gains] = 2 * (tops[data.owners - rows.ordered] - shares)
+        least = (metric[data.owners, None] * shares**2).sum(0) + (metric[rows.ordered :, None] * (1 - 2 * tops)).sum(0)
+        values[at.extents] = gain * (nearest - least)
         values[at.metric :].ravel()[: len(metric)] = np.log(gain * metric)
         self.arrays["state"][bag, 3] = values
 
     def _advance(self, bag: int, step: int) -> Array:
         rows, own, settings = self._rows, self._rows.bags[bag], self._settings
         rng, count = np.random.default_rng([self._seed, bag, step]), len(own.train)
-        picks = np.concatenate([rng.choice(own.train, min(count, self._visits - done), replace=False) for done in range(0, self._visits, count)])
+        picks = np.concatenate(
+            [
+                rng.choice(own.train, min(count, self._visits - done), replace=False)
+                for done in range(0, self._visits, count)
+            ]
+        )
         updates = self._visits // self._batch
         first, last = (min(1, 1.5 * (1 - s / self.steps)) for s in (step, step + 1))
-        pace = kernels.Pace(first, last, settings.dropout, settings.jitter, settings.averaging / (updates * self.steps), settings.sigmoid)
+        pace = kernels.Pace(first, last, settings.dropout, settings.jitter, settings.averaging / (updates * self.steps))
         counters = rows.truth.loss, step * updates, int(rng.integers(2**40))
-        rest = self.arrays["state"][bag], tuple(self.layout), self._rates, tuple(map(float, pace)), counters, self._spaces[bag]
+        rest = (
+            self.arrays["state"][bag],
+            tuple(self.layout),
+            self._rates,
+            tuple(map(float, pace)),
+            counters,
+            self._spaces[bag],
+        )
         scores = np.empty((rows.scores, len(own.held)), np.float32)
         kernels.run(tuple(self._data[bag]), picks, *rest, np.empty((0, 0), np.float32))
         kernels.run(tuple(self._data[bag]), own.held.astype(np.uint32), *rest, scores)

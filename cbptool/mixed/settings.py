@@ -55,5 +55,5 @@ class Settings:
     sharpness: float = 2.0
     relevance: float = 0.5
     supervision: float = 0.5
-    sigmoid: float = 0.0
+    floor: float = 0.0
     averaging: float = 20.0

@@ -35,7 +35,7 @@ def locate(values: Array, count: int, knots: Array, first: int, size: int, slots
 def _positions(values: Array, knots: Array, slots: Array, parts: Array) -> None:
     for first in range(0, len(values), _CHUNK):
         count = min(_CHUNK, len(values) - first)
-        locate(values[first:], count, knots, len(knots) * 0, len(knots), slots[first:], parts[first:])
+        locate(values[first:], count, knots, 0, len(knots), slots[first:], parts[first:])
 
 
 def positions(values: Array, knots: Array) -> tuple[Array, Array]:

@@ -118,7 +118,7 @@ def backfit(
     sums, work = space
     longest = np.inf if loss == SQUARED else _LONGEST_STEP
     for feature in range(len(grid.positions)):
-        differentiate(loss, scores, y, weights, slopes, loss < 0)
+        differentiate(loss, scores, y, weights, slopes, False)
         first = grid.starts[feature]
         size, places = grid.starts[feature + 1] - first, grid.places[first:]
         for k in range(len(scores)):

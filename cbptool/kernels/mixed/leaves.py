@@ -93,4 +93,4 @@ def add_tree(
                     other = fma(load(members, (2 * rule, row + LANES)), effect, other)
                 store(scores, (k, first + row), load(scores, (k, first + row)) + one)
                 store(scores, (k, first + row + LANES), load(scores, (k, first + row + LANES)) + other)
-    differentiate(loss, scores, y, weights, slopes, loss < 0)
+    differentiate(loss, scores, y, weights, slopes, False)

@@ -49,4 +49,4 @@ def differentiate(loss: int, scores: Array, y: Array, weights: Array, slopes: Ar
 
 @kernel
 def total_loss(loss: int, scores: Array, y: Array, weights: Array, slopes: Array) -> float:
-    return differentiate(loss, scores, y, weights, slopes, loss >= 0)
+    return differentiate(loss, scores, y, weights, slopes, True)

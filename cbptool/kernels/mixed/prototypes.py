@@ -10,7 +10,7 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.kernels.mixed.losses import differentiate
-from cbptool.kernels.simd.jit import helper, kernel, spliced
+from cbptool.kernels.simd.jit import helper, inline, kernel, spliced
 from cbptool.kernels.simd.layout import LANES, buffers, padded
 from cbptool.kernels.simd.maths import exp
 from cbptool.kernels.simd.operations import (
@@ -39,7 +39,6 @@ class Data(NamedTuple):
     offsets: Array  # (scores, rows): what the units add to
     y: Array
     weights: Array
-    ranges: Array  # (ordered, 2): where a centre may be
     owners: Array  # (groups,): each group's feature
 
 
@@ -62,7 +61,6 @@ class Pace(NamedTuple):
     dropout: float
     jitter: float
     averaging: float
-    sigmoid: float
 
 
 class Space(NamedTuple):
@@ -82,11 +80,13 @@ class Space(NamedTuple):
 def workspace(layout: Layout, units: int, batch: int, grouped: int) -> Space:
     layer, scores, active = (layout.gains, units), layout.metric - layout.votes, (batch, units)
     shapes = [layer, layer, (batch, padded(layout.costs)), active, active, (scores, batch), (2, scores, batch)]
-    return Space._make([*buffers(*shapes, (batch,), (batch,), (layout.end, units)), np.zeros((batch, grouped), np.int32)])
+    return Space._make(
+        [*buffers(*shapes, (batch,), (batch,), (layout.end, units)), np.zeros((batch, grouped), np.int32)]
+    )
 
 
 @helper
-def activate(inputs: Array, groups: Array, rows: int, layer: Array, depth: int, activations: Array, sigmoid: bool) -> None:
+def activate(inputs: Array, groups: Array, rows: int, layer: Array, depth: int, activations: Array) -> None:
     units = layer.shape[1]
     multiply(matrix(activations, 0), rows_of(inputs, 0), matrix(layer, 0), rows, depth, units // LANES)
     for row in range(rows):
@@ -94,8 +94,7 @@ def activate(inputs: Array, groups: Array, rows: int, layer: Array, depth: int, 
             stimulus = load(activations, (row, unit))
             for feature in range(groups.shape[1]):
                 stimulus += load(layer, (groups[np.uint64(row), np.uint64(feature)], unit))
-            power = exp(stimulus)
-            store(activations, (row, unit), power / (power + 1.0) if sigmoid else power)
+            store(activations, (row, unit), exp(stimulus))
 
 
 @helper
@@ -109,20 +108,26 @@ def vote(activations: Array, rows: int, votes: Array, scores: Array) -> None:
             scores[k, row] += reduce_sum(total)
 
 
+@inline
+def _at(array: Array, row: int, number: int) -> tuple[int, int]:
+    """The index of an entry among those that run on from this row."""
+    return (row, number) if number < array.shape[1] else (row + number // array.shape[1], number % array.shape[1])
+
+
 @spliced
 def _make_layer(values: Array, at: Layout, owners: Array, layer: Array) -> None:
     units = values.shape[1]
     for unit in range(0, units, LANES):
         constant, gain = load(values, (at.extents, unit)), load(values, (at.gains, unit))
         for j in range(at.scales):
-            weight = exp(load(values, (at.scales + j, unit)) + gain + values[at.metric, j])
+            weight = exp(load(values, (at.scales + j, unit)) + gain + values[_at(values, at.metric, j)])
             centre = load(values, (j, unit))
             store(layer, (j, unit), 2.0 * weight * centre)
             store(layer, (at.scales + j, unit), 0.0 - weight)
             constant -= weight * centre * centre
         store(layer, (at.extents, unit), constant)
     for group in range(len(owners)):
-        factor = 0.0 - exp(splat(values[at.metric, owners[group]]))
+        factor = 0.0 - exp(splat(values[_at(values, at.metric, owners[group])]))
         for unit in range(0, units, LANES):
             store(layer, (at.costs + group, unit), factor * load(values, (at.costs + group, unit)))
 
@@ -143,31 +148,34 @@ def _gather(data: Data, picks: Array, values: Array, at: Layout, jitter: float, 
         for j in range(data.groups.shape[1]):
             space.groups[i, j] = data.groups[row, j]
         for k in range(len(space.scores)):
-            space.scores[k, i] = data.offsets[k, row] + values[at.biases, k]
+            space.scores[k, i] = data.offsets[k, row]
         space.y[i], space.weights[i] = data.y[row], data.weights[row] / len(space.y) * (i < len(picks))
+    for k in range(len(space.scores)):
+        for i in range(0, len(space.y), LANES):
+            store(space.scores, (k, i), load(space.scores, (k, i)) + values[_at(values, at.biases, k)])
 
 
 @spliced
-def _backward(values: Array, at: Layout, pace: Pace, space: Space) -> None:
+def _backward(values: Array, at: Layout, space: Space) -> None:
     """The downhill gradient of the votes, the biases and the layer."""
     batch, units = space.activations.shape
     errors, scores, panels = space.slopes[0], len(space.scores), units // LANES
     votes, layer = matrix(values[at.votes :], 0), space.layer_slopes
-    multiply(matrix(space.gradient[at.votes :], 0), rows_of(errors, 0), matrix(space.activations, 0), scores, batch, panels)
+    multiply(
+        matrix(space.gradient[at.votes :], 0), rows_of(errors, 0), matrix(space.activations, 0), scores, batch, panels
+    )
     multiply(matrix(space.deltas, 0), columns_of(errors), votes, batch, scores, panels)
     for k in range(scores):
         total = splat(0.0)
         for row in range(0, batch, LANES):
             total += load(errors, (k, row))
-        space.gradient[at.biases, k] = reduce_sum(total)
+        space.gradient[_at(values, at.biases, k)] = reduce_sum(total)
     for group in range(at.costs, at.gains):
         for unit in range(0, units, LANES):
             store(layer, (group, unit), 0.0)
-    bend = (pace.dropout - 1) * pace.sigmoid
     for row in range(batch):
         for unit in range(0, units, LANES):
-            active = load(space.activations, (row, unit))
-            delta = load(space.deltas, (row, unit)) * active * fma(active, bend, 1.0)
+            delta = load(space.deltas, (row, unit)) * load(space.activations, (row, unit))
             store(space.deltas, (row, unit), delta)
             for feature in range(space.groups.shape[1]):
                 group = space.groups[np.uint64(row), np.uint64(feature)]
@@ -192,24 +200,24 @@ def _chain(values: Array, at: Layout, owners: Array, space: Space) -> None:
             store(gradient, (at.scales + j, unit), scale)
             store(gradient, (at.gains, unit), load(gradient, (at.gains, unit)) + scale)
             total += scale
-        gradient[at.metric, j] = reduce_sum(total)
+        gradient[_at(values, at.metric, j)] = reduce_sum(total)
     for group in range(len(owners)):
-        gradient[at.metric, owners[group]] = 0
+        gradient[_at(values, at.metric, owners[group])] = 0
     for group in range(len(owners)):
-        total, factor = splat(0.0), 0.0 - exp(splat(values[at.metric, owners[group]]))
+        total, factor = splat(0.0), 0.0 - exp(splat(values[_at(values, at.metric, owners[group])]))
         for unit in range(0, units, LANES):
             slope = load(slopes, (at.costs + group, unit))
             store(gradient, (at.costs + group, unit), factor * slope)
             total = fma(slope, load(layer, (at.costs + group, unit)), total)
-        gradient[at.metric, owners[group]] += reduce_sum(total)
+        gradient[_at(values, at.metric, owners[group])] += reduce_sum(total)
 
 
 @spliced
-def _adam(state: Array, gradient: Array, rates: Array, ranges: Array, rate: float, step: int, averaging: float) -> None:
-    """`state` is the values, two moments and the running average. `rates` has each row's rate and decay."""
+def _adam(state: Array, gradient: Array, rates: Array, rate: float, step: int, averaging: float) -> None:
+    """`state` is the values, two moments and the running average. `rates` has each row's rate, decay and limits."""
     rate *= np.sqrt(1 - _BETAS[1] ** float(step)) / (1 - _BETAS[0] ** float(step))
     for row in range(len(gradient)):
-        low, high = (ranges[row, 0], ranges[row, 1]) if row < len(ranges) else (np.float32(-1e9), np.float32(1e9))
+        low, high = rates[row, 2], rates[row, 3]
         for unit in range(0, gradient.shape[1], LANES):
             value = load(state, (0, row, unit))
             slope = load(gradient, (row, unit)) - value * rates[row, 1] + 1e-15  # Keeps clear of denormals.
@@ -248,18 +256,18 @@ def run(
         if learning or not first:
             _make_layer(values, at, data.owners, space.layer)
         _gather(data, picks[first:], values, at, pace.jitter * learning, seed, space)
-        activate(space.inputs, space.groups, batch, space.layer, at.costs, space.activations, pace.sigmoid > 0)
+        activate(space.inputs, space.groups, batch, space.layer, at.costs, space.activations)
         if learning and pace.dropout:
             for i in range(0, space.activations.size, LANES):
                 kept = if_less(uniform(i // LANES - seed), 2 * pace.dropout - 1, 0.0, 1 / (1 - pace.dropout))
                 store(space.activations, (0, i), load(space.activations, (0, i)) * kept)
         vote(space.activations, batch, values[at.votes :], space.scores)
         if learning:
-            differentiate(loss, space.scores, space.y, space.weights, space.slopes, loss < 0)
-            _backward(values, at, pace, space)
+            differentiate(loss, space.scores, space.y, space.weights, space.slopes, False)
+            _backward(values, at, space)
             _chain(values, at, data.owners, space)
             rate = pace.first_rate + (pace.last_rate - pace.first_rate) * first / len(picks)
-            _adam(state, space.gradient, rates, data.ranges, rate, step, pace.averaging)
+            _adam(state, space.gradient, rates, rate, step, pace.averaging)
         else:
             for k in range(len(out)):
                 for i in range(min(batch, len(picks) - first)):

@@ -27,7 +27,6 @@ class Tables(NamedTuple):
     ordered: int
     grouped: int
     depth: int
-    sigmoid: bool
 
 
 class _Space(NamedTuple):
@@ -100,7 +99,7 @@ def _scores(x: Array, tables: tuple[Array, ...], arrays: tuple[Array, ...], out:
             _read(x[first:], count, column, net, space)
         _apply_rules(count, net, space)
         if net.layer.size:
-            activate(space.inputs, space.groups, count, net.layer, 2 * net.ordered + 1, space.activations, net.sigmoid)
+            activate(space.inputs, space.groups, count, net.layer, 2 * net.ordered + 1, space.activations)
             vote(space.activations, count, net.votes, space.scores)
         for i in range(count):
             for k in range(len(net.bias)):

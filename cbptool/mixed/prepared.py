@@ -1,13 +1,13 @@
 """The training rows, in the layouts that the kernels read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.kernels.mixed import losses
-from cbptool.kernels.mixed.lanes import BLOCK, GROUPS
+from cbptool.kernels.mixed.lanes import BLOCK
 from cbptool.kernels.simd import pool
 from cbptool.kernels.simd.layout import buffer
 from cbptool.mixed import features
@@ -37,6 +37,13 @@ class Truth:
         slopes = buffer(2, *scores.shape)
         return losses.total_loss(self.loss, scores, self.y, self.weights, slopes), slopes
 
+    def error(self, scores: Array) -> float:
+        """The share of rows in the wrong class, or the root mean squared error in standard units."""
+        if self.loss == losses.SQUARED:
+            return float(np.sqrt(self.mean_loss(scores)))
+        wrong = (scores.argmax(0) if len(scores) > 1 else scores[0] > 0) != self.y[: scores.shape[1]]
+        return float((self.weights[: len(wrong)] * wrong).sum() / max(self.weights.sum(), 1e-30))
+
     def mean_loss(self, scores: Array) -> float:
         return self.slopes(padded_rows(scores))[0] / max(float(self.weights.sum()), 1e-30)
 
@@ -51,7 +58,7 @@ class Bag:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Prepared:
     columns: list[Column]
     features: list[Feature]  # The ordered ones first.
     ordered: int
@@ -66,7 +73,9 @@ class Rows:
         """Each row's place, or its group."""
         position, places = self.positions[feature], self.features[feature].places.astype(np.float32)
         below = position.astype(np.int32)
-        return np.asarray(places.take(below) + (position - below.astype(np.float32)) * np.diff(places, append=places[-1]).take(below))
+        return np.asarray(
+            places.take(below) + (position - below.astype(np.float32)) * np.diff(places, append=places[-1]).take(below)
+        )
 
     def gather(self, scores: Array) -> Array:
         """From each bag's scores for all rows, the held-out ones."""
@@ -88,7 +97,7 @@ def _bags(folds: Array, weights: Array, settings: Settings) -> list[Bag]:
 
 def prepare(
     column: Callable[[int], Array], levels: Array, truth: tuple[Array, Array, int], folds: Array, settings: Settings
-) -> Rows:
+) -> Prepared:
     """`column` gives one column's values in float64; `truth` is y, the weights, and the number of classes or 0."""
     y, weights, classes = truth
 
@@ -100,11 +109,15 @@ def prepare(
     columns = pool.each(describe, range(len(levels)))
     ordered = [own.ordered for own in columns if own.ordered]
     live = ordered + [own.grouped for own in columns if own.grouped]
-    whole = Truth(losses.SOFTMAX if classes > 2 else losses.LOGISTIC if classes else losses.SQUARED, padded_rows(y), padded_rows(weights))
+    whole = Truth(
+        losses.SOFTMAX if classes > 2 else losses.LOGISTIC if classes else losses.SQUARED,
+        padded_rows(y),
+        padded_rows(weights),
+    )
     positions = buffer(len(live), len(whole.y))
     for place, feature in enumerate(live):
         positions[place, : len(y)] = feature.rows
     bags = _bags(folds, weights, settings)
     held = np.concatenate([bag.held for bag in bags])
     judge = Truth(whole.loss, padded_rows(y[held]), padded_rows(weights[held]))
-    return Rows(columns, live, len(ordered), positions, whole, classes if classes > 2 else 1, bags, judge, len(y))
+    return Prepared(columns, live, len(ordered), positions, whole, classes if classes > 2 else 1, bags, judge, len(y))
