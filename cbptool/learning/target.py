@@ -12,6 +12,8 @@ from cbptool.learning.losses import CrossEntropy, Loss, SquaredError
 from cbptool.learning.predictor import Predictor
 from cbptool.tables import cells
 
+_CLEARLY_RARER = 0.45  # Above this share the later class is positive, so that chance does not flip it between runs.
+
 
 @dataclass(frozen=True)
 class Classes:
@@ -30,18 +32,38 @@ class Classes:
     def outputs(self) -> int:
         return len(self.names)
 
+    @property
+    def positive_index(self) -> int | None:
+        """The place of the positive class, if there are two: as named, else 1, true or yes, else the rarer."""
+        if len(self.names) != 2:
+            return None
+        if self.positive:
+            return self.names.index(self.positive)
+        affirming = [name.casefold() in ("true", "yes") or cells.number(name) == 1 for name in self.names]
+        if sum(affirming) == 1:
+            return affirming.index(True)
+        return 0 if self.shares and self.shares[0] < _CLEARLY_RARER else 1
+
     def with_positive(self, name: str | None) -> "Classes":
-        """With this class as the positive one, if any is named."""
+        """With this class as the positive one, if any is named. A threshold keeps dividing the rows as it did."""
         if name is None:
             return self
         [place] = cells.match([cells.tidy(name)], self.names)
         if place < 0:
             raise UsageError(f"--positive: there is no class {quote(name)}; there are {listing(self.names, 10)}")
+        if len(self.names) > 2:
+            raise UsageError(f"--positive names one class of two, and there are {len(self.names):,}; leave it out")
+        if self.threshold is not None and place != self.positive_index:
+            return replace(self, positive=self.names[place], threshold=1 - self.threshold)
         return replace(self, positive=self.names[place])
 
     def answer(self, predictor: Predictor, x: Array, proba: bool) -> tuple[Array, Array | None]:
         """Each row's class number and, if asked, its probabilities."""
-        return predictor.classify(x) if proba else (predictor.decide(x), None)
+        if self.threshold is None or (positive := self.positive_index) is None:
+            return predictor.classify(x) if proba else (predictor.decide(x), None)
+        probabilities = predictor.classify(x)[1]
+        said = np.where(probabilities[:, positive] >= self.threshold, positive, 1 - positive)
+        return said, probabilities if proba else None
 
     def labels(self) -> Array:
         """The classes in the type that they had in training."""

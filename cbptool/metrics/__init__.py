@@ -1,0 +1,1 @@
+"""Figures of predictions against the truth, on arrays, gathered block by block in bounded memory."""
