@@ -27,6 +27,7 @@ def outputs(network, x):
     levels = -np.logaddexp(0, -stimuli) if network.activation == "sigmoid" else stimuli
     if network.sharp:
         levels = levels - levels.max(1, keepdims=True)
+        levels = levels - np.logaddexp.reduce(levels, axis=1, keepdims=True) * network.numeric
     return np.exp(levels) @ network.outputs + network.biases
 
 

@@ -16,18 +16,29 @@ def output_weights(shares: Array, owners: Array) -> Array:
     return np.where(np.arange(shares.shape[1]) == owners[:, None], shares, -shares)
 
 
+def _log_ratios(codebook: Codebook, activation: str) -> Array:
+    """How far each unit must outweigh any other in its cell, as a logarithm.
+
+    For a number, so far that all others together move its mean by under a hundredth of its spread.
+    """
+    others = (2 if activation == "sigmoid" else 1) * (len(codebook) - 1)
+    if codebook.shares is not None:
+        return np.asarray(np.log(2 * others / codebook.shares.max(1)))
+    assert codebook.means is not None and codebook.spreads is not None
+    return np.asarray(np.log(100 * others * (1 + np.ptp(codebook.means)) / np.clip(codebook.spreads, 0.01, 1)))
+
+
 def row_gains(codebook: Codebook, x: Array, activation: str) -> tuple[Array, Array]:
     """The gain that each row needs by equation (7), or (9) for sigmoids; and its nearest prototype.
 
     g = (ln(2(N - 1)) - ln α) / (Δ²ᵢᵢ - Δ²), with 4 for 2 in (9).
     It is infinite for a row that is equally far from two prototypes.
     """
-    assert codebook.shares is not None
     if len(codebook) == 1:
         return np.zeros(len(x)), np.zeros(len(x), np.int32)
     units, squares = rank(x, codebook.prototypes, 2)
     gaps = squares[:, 1].astype(np.float64) - squares[:, 0]
-    bound = np.log((4 if activation == "sigmoid" else 2) * (len(codebook) - 1) / codebook.shares.max(1))
+    bound = _log_ratios(codebook, activation)
     decided = gaps > TIE * squares[:, 1]
     return np.divide(bound[units[:, 0]], gaps, out=np.full(len(x), np.inf), where=decided), units[:, 0]
 
@@ -40,9 +51,12 @@ def common_gain(gains: Array, tolerance: float) -> float:
 
 def embed(codebook: Codebook, gain: float, activation: str) -> Network:
     """Equation (3): the prototypes become the centres, with φ = 0 and one gain for all."""
-    assert codebook.shares is not None and codebook.owners is not None
-    units, classes = codebook.shares.shape
-    outputs = output_weights(codebook.shares, codebook.owners)
+    if codebook.means is None:
+        assert codebook.shares is not None and codebook.owners is not None
+        outputs = output_weights(codebook.shares, codebook.owners)
+    else:
+        outputs = codebook.means[:, None]
+    units, classes = outputs.shape
     centres = codebook.centres.astype(np.float64)
     return ConvertedNetwork(
         centres, np.full(units, gain), np.zeros(units), outputs, np.zeros(classes), activation, radii=codebook.radii
@@ -58,5 +72,5 @@ def reverse(network: Network) -> tuple[Codebook, Array]:
     kept = forms != "hyperplane"
     gains = network.column_gains().mean(1)[kept]
     radii = np.sqrt(np.maximum(peaks[kept] / gains, 0))
-    owners = network.owners()[kept]
+    owners = None if network.numeric else network.owners()[kept]
     return Codebook(centres[kept], np.zeros(len(gains)), owners, radii=radii, gains=gains), forms

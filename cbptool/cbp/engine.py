@@ -17,6 +17,7 @@ from cbptool.system import limits
 METRICS = {"none": state.NO_METRIC, "diagonal": state.DIAGONAL, "full": state.FULL}
 _STEP_COST = 1_000_000  # Multiply-adds in a step that make another thread worth its waiting.
 _ROW_COST = 4000  # Fetching a row and its softmax, in multiply-adds.
+_ROUNDED_BATCH = 4096  # A longer one leaves too few of the 16 bits for each row, and then overflows their sum.
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,10 @@ class Engine:
         columns, classes = network.centres.shape[1], len(network.biases)
         depth = columns + 2 if network.scales is None else 2 * columns + 2
         is_sigmoid, direct = network.activation == "sigmoid", isinstance(network, Perceptron)
-        rounded = rounded and rounding.pays(columns, len(network)) and _bears_rounding(network, rows.x)
-        self.shape = state.Shape(columns, depth, classes, METRICS[metric], is_sigmoid, direct, rounded)
         self.batch = min(batch, len(rows))
+        rounded = rounded and self.batch <= _ROUNDED_BATCH
+        rounded = rounded and rounding.pays(columns, len(network)) and _bears_rounding(network, rows.x)
+        self.shape = state.Shape(columns, depth, classes, METRICS[metric], is_sigmoid, direct, rounded, rows.numeric)
         self._panels = padded(len(network)) // LANES
         self._chunks = -(-self.batch // state.CHUNK)
         self._check_memory()
@@ -60,6 +62,7 @@ class Engine:
         self.residuals = np.ones(len(rows), np.float32)
         self._batches = self._template(rows, regularisation)
         self._rates = self._decays = np.zeros(len(self.mean), np.float32)
+        self._bounds = buffer(2, 0)
 
     def _check_memory(self) -> None:
         units, shape = self._panels * LANES, self.shape
@@ -95,10 +98,10 @@ class Engine:
         )
 
     def _template(self, rows: Rows, regularisation: Regularisation) -> state.Batches:
-        shares = np.bincount(rows.y, rows.weights, self.shape.classes)
+        shares = np.ones(1) if rows.numeric else np.bincount(rows.y, rows.weights, self.shape.classes)
         return state.Batches(
             floats(rows.x),
-            np.array(rows.y, np.int32),
+            floats(rows.y),
             floats(rows.weights),
             self.residuals,
             np.zeros(0, np.int64),
@@ -120,6 +123,10 @@ class Engine:
     def set_rates(self, rates: Rates, decays: Rates) -> None:
         self._rates, self._decays = self.spread(rates), self.spread(decays)
 
+    def confine(self, bounds: Array) -> None:
+        """After each step, hold the centres between these two rows."""
+        self._bounds = floats(bounds)
+
     def reweigh(self, factors: Array | float) -> None:
         """From now on, each row counts by its own weight times this."""
         self._batches = self._batches._replace(weights=floats(self.rows.weights * factors))
@@ -127,7 +134,9 @@ class Engine:
     def run(self, mode: int, order: Array, key: int, schedule: Array | None = None) -> tuple[float, int]:
         """Visit these rows in batches; return their summed loss and their mistakes."""
         steps = np.ones(-(-len(order) // self.batch)) if schedule is None else schedule
-        optimizer = backprop.Optimizer(mode, self.mean, self.square, self._rates, self._decays, floats(steps))
+        optimizer = backprop.Optimizer(
+            mode, self.mean, self.square, self._rates, self._decays, floats(steps), self._bounds
+        )
         batches = self._batches._replace(order=order, key=key)
         board = team.new_board(max(self._chunks, 2 * self._panels))
         cost = self.step_cost()
@@ -165,7 +174,7 @@ class Engine:
 
     def decide(self, x: Array) -> Array:
         network, mapping = self.result()
-        return network.decide(mapped_rows(x, mapping))
+        return self.rows.answers(network, mapped_rows(x, mapping))
 
 
 def _bears_rounding(network: Network, x: Array) -> bool:

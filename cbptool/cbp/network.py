@@ -41,6 +41,11 @@ class Network:
     def __len__(self) -> int:
         return len(self.centres)
 
+    @property
+    def numeric(self) -> bool:
+        """Whether its one output is a number."""
+        return len(self.biases) == 1
+
     def column_gains(self) -> Array:
         """The weight of each squared difference, (units, columns)."""
         scales = np.ones(self.centres.shape) if self.scales is None else self.scales
@@ -130,27 +135,35 @@ class Network:
         drop = np.logaddexp(np.log(2), peaks) if self.activation == "sigmoid" else np.log(2)
         with np.errstate(divide="ignore"):
             widths = np.sqrt(np.reshape(drop, (-1, 1)) / np.abs(self.column_gains()))
+        if self.numeric:
+            return Units(centres, np.full(len(self), -1), self.outputs[:, 0], widths, forms=forms)
         return Units(centres, self.owners(), self._votes().max(1), widths, forms=forms)
 
 
 @dataclass(frozen=True, eq=False)
 class ConvertedNetwork(Network):
-    """A network at the theorems' gain, where every activation underflows: each row's are divided by their largest."""
+    """A network at the theorems' gain, where every activation underflows: each row's are divided by their largest.
+
+    For a number they are divided by their sum, so that a row between two prototypes gets a value between theirs.
+    """
 
     sharp: ClassVar[bool] = True
 
     def outputs_of(self, x: Array) -> Array:
-        arrays = (self.centres, self.column_gains(), self.extents, self.outputs)
+        votes = np.column_stack([self.outputs, np.ones(len(self))]) if self.numeric else self.outputs
+        arrays = (self.centres, self.column_gains(), self.extents, votes)
         centres, weights, extents, outputs = (np.array(a, np.float64, order="C") for a in arrays)
         units = converted.Units(centres, weights, extents, outputs, self.activation == "sigmoid")
-        return np.asarray(converted.scores(x, units, self.hidden_weights()) + self.biases)
+        sums = converted.scores(x, units, self.hidden_weights())
+        return np.asarray((sums[:, :1] / sums[:, 1:] if self.numeric else sums) + self.biases)
 
     def decide(self, x: Array) -> Array:
         return np.asarray(self.outputs_of(x).argmax(1))
 
     def activations(self, row: Array) -> Array:
         levels = self._log_activations(row)
-        return np.asarray(np.exp(levels - levels.max()))
+        active = np.exp(levels - levels.max())
+        return np.asarray(active / active.sum() if self.numeric else active)
 
     def describe(self) -> Units:
         return replace(super().describe(), widths=None)

@@ -31,6 +31,11 @@ def _keep_best(state: State, engine: Engine, score: float) -> None:
         state.arrays["best"][:] = engine.values.flat
 
 
+def _error(engine: Engine, loss: float, wrong: float) -> float:
+    """As `Rows.error` has it, from the kernel's tallies."""
+    return engine.rows.unit * math.sqrt(2 * loss) if engine.rows.numeric else wrong / len(engine.rows)
+
+
 def _schedule(steps: Array, progress: Array | None) -> Array:
     """A warm-up and then a cosine, times Adam's correction for its first steps."""
     correction = np.sqrt(1 - backprop.BETAS[1] ** steps) / (1 - backprop.BETAS[0] ** steps)
@@ -86,7 +91,7 @@ def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bo
         loss, wrong = numbers["loss"] / visited, engine.mistakes() if until_correct else numbers["wrong"]
         numbers.update(past=numbers["past"] + numbers["step"], step=0, loss=0, wrong=0)
         np.clip(engine.residuals * engine.rows.weights / _DOUBTFUL, revisit, 1, out=chances)
-        state.record(loss=loss, error=wrong / len(engine.rows))
+        state.record(loss=loss, error=_error(engine, loss, wrong))
         _keep_best(state, engine, wrong if until_correct else loss)
         yield True
     engine.reweigh(1.0)
@@ -137,6 +142,6 @@ def ambp(engine: Engine, state: State, epochs: int, scales: Array, until_correct
             _keep_best(state, engine, wrong if until_correct else loss)
         else:
             values[:] = before
-        state.record(loss=numbers["loss"], error=numbers["wrong"] / len(engine.rows))
+        state.record(loss=numbers["loss"], error=_error(engine, numbers["loss"], numbers["wrong"]))
         yield True
     _settle(engine, state, [])

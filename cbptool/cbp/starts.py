@@ -35,7 +35,12 @@ def relaxed(network: Network, x: Array, width: float, vote: float) -> Network:
     if scales is not None:  # An FSM node's own proportions, tempered.
         scales = np.clip((scales / np.exp(np.log(scales).mean(1, keepdims=True))) ** 0.25, 0.5, 2)
     gains, outputs = np.full(len(network), gain), vote * network.outputs
-    return Network(network.centres, gains, extents, outputs, network.biases, network.activation, scales)
+    wide = Network(network.centres, gains, extents, outputs, network.biases, network.activation, scales)
+    if not network.numeric:
+        return wide
+    # The units now overlap, and their means must not add up.
+    overlap = replace(wide, outputs=np.ones_like(outputs)).outputs_of(x).mean(dtype=np.float64)
+    return replace(wide, outputs=network.outputs / max(overlap, 1))
 
 
 def with_rival_widths(network: Network, owners: Array, width: float) -> Network:
@@ -66,7 +71,7 @@ def radial(centres: Array, classes: int, width: float) -> Network:
 
 
 def least_squares(network: Network, x: Array, labels: Array, weights: Array) -> Network:
-    """Output weights that fit the classes' indicators, with just enough ridge to be unique."""
+    """Output weights that fit the classes' indicators or the number, with just enough ridge to be unique."""
     units, classes = network.outputs.shape
     normal, right = np.zeros((units + 1, units + 1)), np.zeros((units + 1, classes))
     for first in range(0, len(x), 4096):
@@ -74,7 +79,8 @@ def least_squares(network: Network, x: Array, labels: Array, weights: Array) -> 
         active = np.exp(np.maximum(-network.gains * squared_distances(x[rows], network.centres), -30))
         active = np.column_stack([active, np.ones(len(active))]) * np.sqrt(weights[rows])[:, None]
         normal += active.T @ active
-        right += active.T @ (np.eye(classes)[labels[rows]] * np.sqrt(weights[rows])[:, None])
+        targets = labels[rows, None] if network.numeric else np.eye(classes)[labels[rows]]
+        right += active.T @ (targets * np.sqrt(weights[rows])[:, None])
     normal[np.diag_indices(units + 1)] += 1e-4 * np.trace(normal[:units, :units]) / units + 1e-12
     solution = np.linalg.solve(normal, right)
     return replace(network, outputs=solution[:-1], biases=solution[-1])

@@ -9,8 +9,10 @@ import numpy as np
 
 from cbptool import arrays
 from cbptool.arrays import Array
+from cbptool.errors import UsageError
 from cbptool.features import geometry
-from cbptool.learning.target import Target
+from cbptool.learning.predictor import Predictor
+from cbptool.learning.target import Number, Target
 from cbptool.tables.table import Table
 
 
@@ -38,6 +40,20 @@ class Rows:
         return self.target.names if self.target else ()
 
     @property
+    def numeric(self) -> bool:
+        """Whether the target is a number."""
+        return self.y.dtype.kind == "f"
+
+    @property
+    def outputs(self) -> int:
+        return self.target.outputs if self.target else 0
+
+    @property
+    def unit(self) -> float:
+        """What a number's standard unit is worth in its own."""
+        return self.target.deviation if isinstance(self.target, Number) else 1.0
+
+    @property
     def record(self) -> dict[str, Any]:
         return self.origin.record if self.origin else {}
 
@@ -52,8 +68,14 @@ class Rows:
         some = self.thinned(geometry.ROWS)
         return geometry.smoothness(some.x, some.y) if self.classes else 0.5
 
+    def require_classes(self, job: str) -> None:
+        if self.numeric:
+            raise UsageError(f"{job} needs classes, and the label is a number; --task classes overrides that")
+
     def balanced(self, balance: bool) -> "Rows":
         """With the same total weight for every class, if asked."""
+        if balance:
+            self.require_classes("--balance")
         return replace(self, weights=balanced_weights(self.y, self.weights)) if balance else self
 
     def take(self, picks: Array) -> "Rows":
@@ -74,6 +96,16 @@ class Rows:
     def mean(self, values: Array) -> float:
         """Of one value for each row, by the rows' weights."""
         return float(np.einsum("i,i->", self.weights, values) / self.weights.sum())
+
+    def answers(self, predictor: Predictor, x: Array) -> Array:
+        """What a predictor says of these features, in the form that `y` has."""
+        return predictor.outputs_of(x)[:, 0] if self.numeric else predictor.decide(x)
+
+    def error(self, answers: Array) -> float:
+        """The share of these answers that are wrong or, for a number, their RMSE in its own units."""
+        if self.numeric:
+            return self.unit * float(np.sqrt(np.square(answers - self.y, dtype=np.float64).mean()))
+        return float(np.mean(answers != self.y))
 
     def each_row(self, function: Callable[[Array], Array]) -> Array:
         """One value for each row of features, worked out in parts so that nothing in between grows large."""

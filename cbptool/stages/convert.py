@@ -19,24 +19,28 @@ from cbptool.stages.calibrate import labelled
 from cbptool.vq.codebook import Codebook
 
 _TEMPERATURE_ROWS = 2000
+_SAME_NUMBER = 0.05  # In deviations of the target.
 
 
 def _tempered(network: Network, rows: Rows) -> Network:
     """A softmax of equation (4) is far too flat to serve as probabilities."""
+    if rows.numeric:
+        return network
     return replace(network, temperature=fit_temperature(network, rows.thinned(_TEMPERATURE_ROWS)))
 
 
 def _agreement(rows: Rows, first: Predictor, second: Predictor) -> Array:
-    return rows.each_row(lambda x: first.decide(x) == second.decide(x))
+    """Which rows get the same class, or numbers within `_SAME_NUMBER` of each other."""
+    return rows.each_row(lambda x: np.abs(rows.answers(first, x) - rows.answers(second, x)) <= _SAME_NUMBER)
 
 
 def _from_codebook(rows: Rows, model: Model, codebook: Codebook, options: ConvertOptions) -> tuple[Model, Document]:
-    model.require_classes()
+    model.require_target()
     activation = options.activation or "gaussian"
-    gains, clusters = embedding.row_gains(codebook, rows.x, activation)
+    gains = embedding.row_gains(codebook, rows.x, activation)[0]
     gain = embedding.common_gain(gains, options.tolerance)
     network = _tempered(embedding.embed(codebook, gain, activation), rows)
-    agrees, decided = rows.each_row(network.decide) == codebook.describe().classes[clusters], gains <= gain
+    agrees, decided = _agreement(rows, network, codebook), gains <= gain
     if not agrees[decided].all():
         raise ModelError(
             f"the network differs from its codebook on {count(int((~agrees[decided]).sum()), 'decided row')};"
@@ -52,7 +56,7 @@ def _from_codebook(rows: Rows, model: Model, codebook: Codebook, options: Conver
         f"Converted to {activation} units at gain {gain:.4g}: agreement {agrees.mean():.2%},"
         f" {count(int((~decided).sum()), 'undecided row')}."
     )
-    return model.with_classifier(network), report
+    return replace(model.with_classifier(network), intervals=model.intervals), report
 
 
 def _from_fsm(rows: Rows, model: Model, options: ConvertOptions) -> tuple[Model, Document]:

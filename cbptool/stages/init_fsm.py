@@ -107,6 +107,7 @@ def finished(rows: Rows, model: Model, network: FsmNetwork, with_rules: bool = T
 
 
 def init_fsm(rows: Rows, preprocessing: Preprocessing, options: FsmOptions, with_rules: bool = True) -> Model:
+    rows.require_classes("an FSM network")
     weighted = rows.balanced(options.balance)
     network = replace(_network(weighted, options), ceiling=options.k or 0)
     model, report = finished(weighted, Model(preprocessing, network, rows.target), network, with_rules)
@@ -119,6 +120,7 @@ def init_fsm(rows: Rows, preprocessing: Preprocessing, options: FsmOptions, with
 
 def empty(rows: Rows, preprocessing: Preprocessing, options: FsmOptions) -> Model:
     """Learning from nothing: the first row that it meets of each class founds that class's first node."""
+    rows.require_classes("an FSM network")
     check_budget(options.k or len(rows.classes), rows)
     rng, classes = np.random.default_rng(options.seed), len(rows.classes)
     centres = rows.x[[rng.choice(own) for own in rows.members]].astype(np.float64)

@@ -89,6 +89,11 @@ def _codebook(rows: Rows, preprocessing: Preprocessing, options: QuantizeOptions
 
 
 def quantize(rows: Rows, preprocessing: Preprocessing, options: QuantizeOptions) -> Model:
+    if is_supervised(options):
+        by_method = options.method and METHODS[options.method].supervised
+        rows.require_classes(
+            f"--method {options.method}" if by_method else "--balance" if options.balance else "--per-class"
+        )
     weighted = rows.balanced(options.balance)
     codebook = _codebook(weighted, preprocessing, options)
     clusters, squares = nearest(rows.x, codebook.prototypes)

@@ -7,13 +7,13 @@ from typing import ClassVar
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.kernels.search.nearest import Prototypes, assign, nearest
+from cbptool.kernels.search.nearest import Prototypes, assign, nearest, rank
 from cbptool.learning.predictor import Units
 
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
-    """Equation (2): a row has the class of its nearest prototype."""
+    """Equation (2): a row has the class, or the mean, of its nearest prototype."""
 
     kind: ClassVar[str] = "codebook"
 
@@ -23,6 +23,8 @@ class Codebook:
     shares: Array | None = None  # (units, classes): the paper's α, once calibrated
     radii: Array | None = None  # (units,): from kMER, or read out of a network
     gains: Array | None = None  # (units,): read out of a network
+    means: Array | None = None  # (units,): of a number in each cluster, in standard units
+    spreads: Array | None = None  # (units,): the deviation round each of those means
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -39,11 +41,15 @@ class Codebook:
         return np.asarray((self.shares * masses + 0.5 / self.shares.shape[1]) / (masses + 0.5))
 
     @property
+    def _scores(self) -> Array:
+        return self.probabilities if self.means is None else self.means[:, None]
+
+    @property
     def calibrated(self) -> bool:
-        return self.shares is not None
+        return self.shares is not None or self.means is not None
 
     def outputs_of(self, x: Array) -> Array:
-        return np.asarray(self.probabilities[assign(x, self.prototypes)])
+        return np.asarray(self._scores[assign(x, self.prototypes)])
 
     def decide(self, x: Array) -> Array:
         clusters = assign(x, self.prototypes)
@@ -55,15 +61,16 @@ class Codebook:
         return self.owners[clusters], self.probabilities[clusters]
 
     def contributions(self, row: Array) -> tuple[Array, Array]:
-        parts = np.zeros_like(self.probabilities)
+        parts = np.zeros_like(self._scores)
         winner = assign(row[None], self.prototypes)[0]
-        parts[winner] = self.probabilities[winner]
+        parts[winner] = self._scores[winner]
         return parts, np.zeros(parts.shape[1])
 
     def describe(self) -> Units:
         owners = np.full(len(self), -1) if self.owners is None else self.owners
         widths = None if self.radii is None else self.radii[:, None] * np.ones(self.centres.shape)
-        return Units(self.centres, owners, self.masses if self.shares is None else self.shares.max(1), widths)
+        strengths = self.masses if self.shares is None else self.shares.max(1)
+        return Units(self.centres, owners, strengths if self.means is None else self.means, widths)
 
     def calibrate(self, x: Array, labels: Array, weights: Array, classes: int) -> tuple["Codebook", Array, Array]:
         """Step 2 of the paper: with the class shares of these rows; also their clusters and distances.
@@ -87,3 +94,22 @@ class Codebook:
             clusters,
             squares,
         )
+
+    def calibrate_number(self, x: Array, y: Array, weights: Array) -> tuple["Codebook", Array, Array]:
+        """With the mean and the spread of `y` in each cluster. An empty one takes the value of the nearest row."""
+        clusters, squares = nearest(x, self.prototypes)
+        masses, sums = (np.bincount(clusters, values, len(self)) for values in (weights, weights * y))
+        sizes = np.where(masses > 0, masses, 1)
+        means = sums / sizes
+        if len(empty := np.flatnonzero(masses == 0)):
+            means[empty] = y[assign(self.centres[empty], x)]
+        spreads = np.sqrt(np.bincount(clusters, weights * np.square(y - means[clusters]), len(self)) / sizes)
+        return replace(self, masses=masses, owners=None, means=means, spreads=spreads), clusters, squares
+
+    def left_out(self, x: Array, y: Array, weights: Array) -> Array:
+        """What each of the calibrating rows would be given without its own value; if alone, its next cluster's mean."""
+        assert self.means is not None
+        near = rank(x, self.prototypes, min(2, len(self)))[0]
+        masses, means = self.masses[near[:, 0]], self.means[near]
+        others = masses - weights
+        return np.divide(means[:, 0] * masses - weights * y, others, out=means[:, -1].copy(), where=others > 1e-6)

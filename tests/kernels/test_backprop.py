@@ -11,6 +11,7 @@ from cbptool.cbp.network import ConvertedNetwork, Network, Perceptron
 from cbptool.cbp.parameters import Rates
 from cbptool.kernels.simd import pool, rounding
 from cbptool.kernels.training import backprop
+from cbptool.learning.losses import CrossEntropy, SquaredError
 from cbptool.learning.rows import Rows
 
 FORMS = [
@@ -99,6 +100,29 @@ def test_loss_matches_numpy_and_gradient_matches_finite_differences(activation, 
         assert losses[0] - losses[1] == pytest.approx(expected, rel=0.01, abs=4e-8), kind
 
 
+@pytest.mark.parametrize(("loss", "outputs"), [(CrossEntropy(), 5), (SquaredError(), 1)])
+def test_each_loss_and_its_gradient_match_numpy(loss, outputs):
+    network, data = problem(75, 6, 21, outputs)
+    data = replace(data, y=data.x[:, 0] ** 2) if outputs == 1 else data
+    engine, scores = Engine(network, data, "none", 32), naive.outputs(network, data.x)
+    value, _, gradient = engine.gradient()
+    assert value == pytest.approx(np.mean(data.weights * loss.values(scores, data.y)), rel=1e-5)
+    engine.values.flat[:] = gradient
+    found, errors = engine.result()[0], loss.gradient(scores, data.y) * data.weights[:, None] / 75
+    active = naive.outputs(replace(network, outputs=np.eye(21), biases=np.zeros(21)), data.x)
+    np.testing.assert_allclose(found.biases, errors.sum(0), atol=1e-5)
+    np.testing.assert_allclose(found.outputs, active.T @ errors, atol=1e-5)
+
+
+def test_centres_stay_within_their_bounds():
+    network, data = problem(64, 6, 21, 3)
+    engine = Engine(network, data, "diagonal", 32)
+    engine.set_rates(Rates(centres=0.1), Rates())
+    engine.confine(np.array([[-0.5] * 6, [0.25] * 6]))
+    engine.run(backprop.ADAM, np.arange(64), 0)
+    assert (engine.result()[0].centres.min(), engine.result()[0].centres.max()) == (-0.5, 0.25)
+
+
 def test_the_gradient_holds_under_noise_and_dropout():
     network, data = problem(70, 5, 30, 3)
     engine = Engine(network, data, "diagonal", 32, False, Regularisation(0.3, 0.3))
@@ -128,6 +152,15 @@ def test_equal_rows_do_not_overflow_a_rounded_gradient():
     for batch in (256, 1024):
         exact, rounded = (found[2] for found in both_gradients(network, data, "none", batch))
         assert np.linalg.norm(rounded - exact) < 2e-3 * np.linalg.norm(exact)
+
+
+@needs_rounding
+def test_the_longest_rounded_batch_does_not_overflow_and_longer_ones_are_not_rounded():
+    network = problem(1, 40, 20, 2)[0]
+    data = Rows(np.eye(40, dtype="f4")[[0] * 4097] + 0.02, np.zeros(4097, int), np.ones(4097))
+    exact, rounded = (found[2] for found in both_gradients(network, data, "none", 4096))
+    assert np.linalg.norm(rounded - exact) < 1e-2 * np.linalg.norm(exact)
+    assert not Engine(network, data, "none", 120_000, True).shape.rounded
 
 
 @needs_rounding

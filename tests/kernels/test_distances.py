@@ -84,7 +84,7 @@ def test_bounds_skip_nothing_that_changes(columns, units, seed):
     rng, known, drift = np.random.default_rng(seed), bounds.Bounds.unknown(len(x)), np.zeros(units)
     for size in (0.3, 0.01, 0.1, 0.001, 0.05):
         bounds.reassign(x, centres, drift, known)
-        assert (known.cells == nearest(x, centres)[0]).all()
+        assert (known.clusters == nearest(x, centres)[0]).all()
         moved = (centres + rng.normal(size=centres.shape) * size * (rng.random((units, 1)) < 0.5)).astype("f4")
         centres, drift = moved, np.linalg.norm(moved - centres, axis=1)
 

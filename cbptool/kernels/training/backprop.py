@@ -12,7 +12,7 @@ from cbptool.arrays import Array
 from cbptool.kernels.simd.jit import helper, inline, kernel, spliced
 from cbptool.kernels.simd.layout import LANES
 from cbptool.kernels.simd.maths import exp
-from cbptool.kernels.simd.operations import fma, load, splat, sqrt, store
+from cbptool.kernels.simd.operations import fma, load, maximum, minimum, splat, sqrt, store
 from cbptool.kernels.simd.product import below, matrix, multiply, rows_of
 from cbptool.kernels.simd.team import finish, next_task
 from cbptool.kernels.training.rows import pass_rows
@@ -33,6 +33,7 @@ class Optimizer(NamedTuple):
     rates: Array  # (vectors,)
     decays: Array  # (vectors,)
     schedule: Array  # (steps,): the factor on all rates, with Adam's bias correction
+    bounds: Array  # (2, columns): the least and the most that a centre may be; (2, 0) if it is free
 
 
 class Workload(NamedTuple):
@@ -62,6 +63,12 @@ def _update(optimizer: Optimizer, values: Array, grads: Array, first: int, last:
         store(square, i, v)
         rate = optimizer.rates[i] * optimizer.schedule[step]
         store(values, i, fma(m / (sqrt(v) + 1e-9), -rate, load(values, i)))
+
+
+@inline
+def _confine(units: Array, bounds: Array, p: int) -> None:
+    for i in range(bounds.shape[1]):
+        store(units, (p, i), minimum(bounds[1, i], maximum(bounds[0, i], load(units, (p, i)))))
 
 
 @helper
@@ -127,6 +134,7 @@ def _do(phase: int, task: int, step: int, workload: Workload) -> None:
             if phase == _UNITS:
                 differentiate(shape, values, grads.units, work, p)
                 _update(optimizer, values.flat, grads.flat, p * stride, (p + 1) * stride, step)
+                _confine(values.units, optimizer.bounds, p)
             # Without a metric to wait for, a panel is expanded while it is still in the cache.
             if phase == _EXPAND or shape.metric == NO_METRIC:
                 expand(shape, values, work, p)

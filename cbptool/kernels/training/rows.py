@@ -1,23 +1,17 @@
 """The phase of a training step that is split by rows: forward to the loss, and back to the stimuli."""
 
-import math
-
-import numpy as np
-
 from cbptool.arrays import Array
 from cbptool.kernels.simd.jit import helper, inline
 from cbptool.kernels.simd.layout import LANES
-from cbptool.kernels.simd.maths import absolute, exp, fetch_row, log
+from cbptool.kernels.simd.maths import fetch_row
 from cbptool.kernels.simd.operations import (
     fma,
     if_less,
     lane_numbers,
     load,
     load_first,
-    maximum,
     pair,
     prefetch,
-    reduce_max,
     reduce_sum,
     splat,
     store,
@@ -26,18 +20,16 @@ from cbptool.kernels.simd.operations import (
 from cbptool.kernels.simd.product import below, matrix, multiply, rows_of
 from cbptool.kernels.simd.rounding import round_row
 from cbptool.kernels.training.forward import activate, lengthen, multiply_hidden, unround
+from cbptool.kernels.training.losses import cross_entropy, squared_error, summed_loss
 from cbptool.kernels.training.state import (
     CHUNK,
     DIAGONAL,
     FULL,
     NO_METRIC,
     PULL,
-    REST,
     ROW_LENGTH,
     SQUARED,
     STEP,
-    TOTAL,
-    WEIGHT,
     Batches,
     Buffers,
     Parameters,
@@ -89,7 +81,7 @@ def _activate(batches: Batches, shape: Shape, work: Buffers, start: int, first: 
         if start + r + batches.size < len(batches.order):
             coming = batches.order[start + r + batches.size]
             fetch_row(batches.x, coming)
-            prefetch(batches.labels, coming)
+            prefetch(batches.y, coming)
             prefetch(batches.weights, coming)
             prefetch(batches.residuals, coming)
         counter = -1 - batches.key - (start + r) * panels
@@ -102,57 +94,6 @@ def _activate(batches: Batches, shape: Shape, work: Buffers, start: int, first: 
             if batches.dropout > 0:
                 value = if_less(uniform(counter - p), threshold, 0.0, value)
             store(active, (r, p * LANES), value)
-
-
-@inline
-def _softmax(batches: Batches, biases: Array, work: Buffers, start: int, first: int, last: int) -> int:
-    """Replace outputs by their exponentials, note what the loss needs, and count the mistakes.
-
-    Each pass goes through all rows, so that the processor overlaps their long chains of results.
-    """
-    errors, notes, boost, mistakes = work.errors, work.notes, 1 / (1 - batches.dropout), 0
-    for r in range(first, last):
-        highs, expected = splat(-math.inf), splat(0.0)
-        for c in range(0, errors.shape[1], LANES):
-            score = fma(load(errors, (r, c)), boost, load(biases, (0, c)))
-            store(errors, (r, c), score)
-            highs, expected = maximum(highs, score), fma(score, load(batches.targets, c), expected)
-        notes[TOTAL, r], notes[REST, r] = reduce_max(highs), reduce_sum(expected) if batches.certainty < 1 else 0
-    for r in range(first, last):
-        row, peak, sums = batches.order[start + r], notes[TOTAL, r], splat(0.0)
-        own = errors[r, batches.labels[row]]
-        mistakes += own < peak
-        for c in range(0, errors.shape[1], LANES):
-            power = exp(load(errors, (r, c)) - peak)
-            store(errors, (r, c), power)
-            sums += power
-        notes[TOTAL, r], notes[WEIGHT, r] = reduce_sum(sums), batches.weights[row]
-        notes[REST, r] = peak - batches.certainty * own - notes[REST, r]
-    return mistakes
-
-
-@inline
-def _differentiate(batches: Batches, work: Buffers, start: int, first: int, last: int) -> None:
-    """From those exponentials to the gradient of the cross-entropy."""
-    errors, notes, boost = work.errors, work.notes, 1 / (1 - batches.dropout)
-    for r in range(first, last):
-        row, step = batches.order[start + r], np.float32(boost / batches.size) * notes[WEIGHT, r]
-        label = batches.labels[row]
-        batches.residuals[row] = abs(batches.certainty + batches.targets[label] - errors[r, label] / notes[TOTAL, r])
-        for c in range(0, errors.shape[1], LANES):
-            target = load(batches.targets, c) + if_less(absolute(lane_numbers(c - label)), 0.5, batches.certainty, 0.0)
-            store(errors, (r, c), fma(load(errors, (r, c)), step / notes[TOTAL, r], target * -step))
-
-
-@inline
-def _loss(notes: Array, first: int, last: int) -> float:
-    sums = splat(0.0)
-    for r in range(first, last, LANES):
-        losses = log(maximum(1.0, load_first(notes, (TOTAL, r), last - r))) + load_first(notes, (REST, r), last - r)
-        # A total that is NaN must show, since that is how divergence is found.
-        sums += fma(losses, load_first(notes, (WEIGHT, r), last - r), load_first(notes, (TOTAL, r), last - r) * 0.0)
-    loss: float = reduce_sum(sums)
-    return loss
 
 
 @inline
@@ -213,8 +154,10 @@ def pass_rows(batches: Batches, shape: Shape, values: Parameters, work: Buffers,
     _activate(batches, shape, work, start, first, last)
     errors, outputs = below(matrix(work.errors, 0), first), below(matrix(values.units, 0), shape.depth)
     multiply(errors, rows_of(work.active, first), matrix(work.outputs, 0), rows, panels * LANES, width)
-    work.tallies[chunks.start, 1] += _softmax(batches, values.shared, work, start, first, last)
-    _differentiate(batches, work, start, first, last)
+    if shape.number:
+        squared_error(batches, values.shared, work, start, first, last)
+    else:
+        work.tallies[chunks.start, 1] += cross_entropy(batches, values.shared, work, start, first, last)
     multiply(below(matrix(work.deltas, 0), first), rows_of(work.errors, first), outputs, rows, shape.classes, panels)
     _back(shape, work, first, last)
     if shape.rounded:
@@ -224,6 +167,6 @@ def pass_rows(batches: Batches, shape: Shape, values: Parameters, work: Buffers,
     _copy_across(work.errors, shape.classes, work.across, len(work.across) - width, first, last)
     for chunk in chunks:
         top, bottom = min(chunk * CHUNK, size), min(chunk * CHUNK + CHUNK, size)
-        work.tallies[chunk, 0] += _loss(work.notes, top, bottom)
+        work.tallies[chunk, 0] += summed_loss(work.notes, top, bottom)
         if shape.metric != NO_METRIC:  # Elliptical units take all of that gradient themselves.
             _metric_share(shape, work, chunk, top, bottom if shape.depth == shape.columns + 2 else top)

@@ -21,11 +21,12 @@ class Shape(NamedTuple):
 
     columns: int
     depth: int  # Of the lengthened input: columns + 2, or 2 * columns + 2 if elliptical.
-    classes: int
+    classes: int  # The outputs: 1 for a number.
     metric: int
     sigmoid: bool
     direct: bool  # The hidden weights (a, q, b) are trained, not centres, gains and extents.
     rounded: bool  # The two large products run on 16-bit integers.
+    number: bool  # The loss is the squared error, not the cross-entropy.
 
 
 class Parameters(NamedTuple):
@@ -62,9 +63,9 @@ class Batches(NamedTuple):
     """A run of batches, and how its rows are disturbed."""
 
     x: Array
-    labels: Array
+    y: Array  # (rows,) float32: each row's class or number
     weights: Array
-    residuals: Array  # (rows,): each visit leaves how far the probability of the row's class was from its target
+    residuals: Array  # (rows,): each visit leaves how far the row's probability or number was from its target
     order: Array  # The rows to visit.
     size: int
     key: int  # Seeds the noise and the dropout.

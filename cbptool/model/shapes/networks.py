@@ -11,6 +11,8 @@ def _check_units(_: Members, sizes: dict[str, int]) -> None:
 def _codebook(members: Members, sizes: dict[str, int]) -> None:
     _check_units(members, sizes)
     require("shares" not in members or "owners" in members, "shares need owners")
+    require(("means" in members) == ("spreads" in members), "means and spreads come together")
+    require("means" not in members or (sizes.get("c") == 1 and "owners" not in members), "means are for a number")
 
 
 def _fsm(members: Members, sizes: dict[str, int]) -> None:
@@ -22,7 +24,8 @@ def _fsm(members: Members, sizes: dict[str, int]) -> None:
 SHAPES = {
     "codebook": Shape(
         "vq.codebook:Codebook",
-        arrays={"centres": "uf", "masses": "u", "owners": "u?", "shares": "uc?", "radii": "u?", "gains": "u?"},
+        arrays={"centres": "uf", "masses": "u", "owners": "u?", "shares": "uc?", "radii": "u?", "gains": "u?"}
+        | {"means": "u?", "spreads": "u?"},
         indices={"owners": "c"},
         more=_codebook,
     ),

@@ -23,13 +23,21 @@ def _decided(g: Graph, scores: str, temperature: float) -> tuple[str, str]:
     return g("ArgMax", scores, axis=1, keepdims=0), g("Softmax", g("Div", scores, float(temperature)), axis=1)
 
 
-def _codebook(g: Graph, x: str, codebook: Codebook) -> tuple[str, str]:
+def _cell(g: Graph, x: str, codebook: Codebook) -> str:
     centres = codebook.prototypes.centres.astype(float)
-    cell = g("ArgMin", g("Add", g("MatMul", x, -2 * centres.T), np.square(centres).sum(1)), axis=1, keepdims=0)
+    return g("ArgMin", g("Add", g("MatMul", x, -2 * centres.T), np.square(centres).sum(1)), axis=1, keepdims=0)
+
+
+def _codebook(g: Graph, x: str, codebook: Codebook) -> tuple[str, str]:
+    cell = _cell(g, x, codebook)
     return g("Gather", codebook.describe().classes, cell), g("Gather", codebook.probabilities, cell)
 
 
-def _cbp(g: Graph, x: str, network: Network) -> tuple[str, str]:
+def _means(g: Graph, x: str, codebook: Codebook) -> str:
+    return g("Gather", np.reshape(codebook.describe().strengths, (-1, 1)), _cell(g, x, codebook))
+
+
+def _outputs(g: Graph, x: str, network: Network) -> str:
     hidden, width = network.hidden_weights().T, network.centres.shape[1]
     squares = g("ReduceSum", g("Mul", x, x), [1]) if network.scales is None else g("Mul", x, x)
     quadratic = hidden[width : width + (1 if network.scales is None else width)]
@@ -37,7 +45,12 @@ def _cbp(g: Graph, x: str, network: Network) -> tuple[str, str]:
     if network.activation == "sigmoid":
         levels = g("Neg", _softplus(g, g("Neg", levels)))
     levels = g("Sub", levels, g("ReduceMax", levels, [1])) if network.sharp else g("Min", levels, maths.REACH)
-    return _decided(g, g("Add", g("MatMul", g("Exp", levels), network.outputs), network.biases), network.temperature)
+    active = g("Softmax", levels, axis=1) if network.sharp and network.numeric else g("Exp", levels)
+    return g("Add", g("MatMul", active, network.outputs), network.biases)
+
+
+def _cbp(g: Graph, x: str, network: Network) -> tuple[str, str]:
+    return _decided(g, _outputs(g, x, network), network.temperature)
 
 
 def _transfer(g: Graph, t: str, transfer: str) -> str:
@@ -65,3 +78,6 @@ def _fsm(g: Graph, x: str, network: FsmNetwork) -> tuple[str, str]:
 
 GRAPHS: dict[str, Callable[[Graph, str, Any], tuple[str, str]]] = {"codebook": _codebook, "cbp": _cbp, "fsm": _fsm}
 """From features to each row's class number and its probabilities."""
+
+NUMBERS: dict[str, Callable[[Graph, str, Any], str]] = {"codebook": _means, "cbp": _outputs}
+"""From features to each row's number in standard units, (rows, 1)."""

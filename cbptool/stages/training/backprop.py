@@ -12,6 +12,8 @@ from cbptool.cbp.engine import Engine, Regularisation
 from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates, mapped_rows
 from cbptool.errors import UsageError
+from cbptool.learning.held_out import held_out
+from cbptool.learning.intervals import Intervals
 from cbptool.learning.loops import Loop, State
 from cbptool.learning.rows import Rows
 from cbptool.model.artifact import Document
@@ -90,8 +92,8 @@ def _start(job: Job, network: Network, plan: Recipe, some: Rows) -> Network:
     return network
 
 
-def _mistakes(network: Network, rows: Rows, mapping: Array | None = None) -> int:
-    return int((rows.each_row(lambda x: network.decide(mapped_rows(x, mapping))) != rows.y).sum())
+def _answers(network: Network, rows: Rows, mapping: Array | None = None) -> Array:
+    return rows.each_row(lambda x: rows.answers(network, mapped_rows(x, mapping)))
 
 
 def _cap_jitter(plan: Recipe, network: Network) -> Recipe:
@@ -115,7 +117,7 @@ def _trained(job: Job, model: Model, some: Rows) -> tuple[_Outcome, Recipe]:
     assert isinstance(given, Network)
     plan = recipe(options, job.rows, len(given), starts.deviation(some.x), direct=isinstance(given, Perceptron))
     # Under the paper's rule the start competes too, as it was before its gain was relaxed.
-    allowed = _mistakes(given, job.rows) if options.until_correct else None
+    allowed = int((_answers(given, job.rows) != job.rows.y).sum()) if options.until_correct else None
     plan = replace(plan, epochs=0) if allowed == 0 else plan
     network = _start(job, given, plan, some)
     plan = _cap_jitter(plan, network) if options.jitter is None and not isinstance(network, Perceptron) else plan
@@ -127,6 +129,16 @@ def _trained(job: Job, model: Model, some: Rows) -> tuple[_Outcome, Recipe]:
     return outcome if kept else _Outcome(given, None, outcome.state), plan
 
 
+def _intervals(job: Job, model: Model, some: Rows, mapping: Array | None) -> Intervals | None:
+    """From a second network, which has not learned from the rows that set them."""
+    held = held_out(job.rows.y, job.rows.groups, 0.15, job.options.seed)
+    if not job.rows.numeric or job.options.epochs is not None or not held.any():
+        return None
+    rest, rows = job.rows.take(np.flatnonzero(~held)), job.rows.take(np.flatnonzero(held))
+    second = _trained(replace(job, rows=rest, options=job.options.changed(checkpoint=None)), model, some)[0]
+    return Intervals.fit(mapped_rows(rows.x, mapping), _answers(second.network, rows, second.mapping), rows.y)
+
+
 def backpropagate(job: Job, model: Model) -> tuple[Model, Document]:
     some = job.rows.thinned(ESTIMATE_ROWS)
     (network, mapping, state), plan = _trained(job, model, some)
@@ -134,9 +146,14 @@ def backpropagate(job: Job, model: Model) -> tuple[Model, Document]:
     preprocessing = model.preprocessing if mapping is None else model.preprocessing.with_map(mapping)
     report = {
         "epochs": state.epoch,
-        "error": _mistakes(network, job.rows, mapping) / len(job.rows),
+        "rmse" if job.rows.numeric else "error": job.rows.error(_answers(network, job.rows, mapping)),
         "curve": state.curves,
         "settings": {name: getattr(plan, name) for name in ("batch_size", "metric", "jitter", "dropout", "smoothing")},
     }
-    model = replace(model.with_classifier(network, preprocessing), relevance=preprocessing.column_shares(x - x.mean(0)))
+    intervals = _intervals(job, model, some, mapping)
+    model = replace(
+        model.with_classifier(network, preprocessing),
+        intervals=intervals,
+        relevance=preprocessing.column_shares(x - x.mean(0)),
+    )
     return familiar_with(model, x), report

@@ -87,7 +87,7 @@ class Checkpoint:
 def drive(
     job: Job, start: Model, epochs: int, loop: Callable[[State], Loop], decide: Callable[[State, Array], Array]
 ) -> State:
-    """Run a loop to its end. `decide` classifies rows by the state so far."""
+    """Run a loop to its end. `decide` gives rows their classes, or numbers in standard units, by the state so far."""
     checkpoint = None if job.options.checkpoint is None else Checkpoint(job.options.checkpoint, job, start)
     state = checkpoint.load() if checkpoint else State()
     state.clock = job.clock(0.85)  # The rest is for measuring and saving the model.
@@ -95,7 +95,7 @@ def drive(
     try:
         for epoch_ended in loop(state):
             if epoch_ended and job.valid is not None:
-                state.record(valid_error=float(np.mean(decide(state, job.valid.x) != job.valid.y)))
+                state.record(valid_error=job.valid.error(decide(state, job.valid.x)))
             advance("training", state.epoch, epochs)
             if checkpoint:
                 # A signal may come in the middle of a step, when only this copy is whole.

@@ -81,7 +81,8 @@ def _usual(options: TrainOptions, sample: Rows, size: int, deviation: float, dir
     epochs = _clipped(45 * (_LARGE / rows) ** 0.65, 3, _between(sample, _clipped(rows / 10, 75, 150), 40))
     breadth = min((columns / 20) ** 0.2, 1.8)
     # Dropout would often silence all of a class that has few units.
-    fewest = size * max(min(map(len, sample.members)) / rows, 1 / (3 * len(sample.classes)))
+    rarest = 1 if sample.numeric else max(min(map(len, sample.members)) / rows, 1 / (3 * len(sample.classes)))
+    fewest = size * rarest
     return Recipe(
         epochs=round(max(epochs, _between(sample, 1000, 500) / math.ceil(rows / batch))),
         batch_size=batch,
@@ -116,6 +117,8 @@ def recipe(options: TrainOptions, sample: Rows, size: int, deviation: float, dir
         )
     if options.optimizer == "ambp":
         plan = replace(plan, metric="none", batch_size=256)
+    if sample.numeric:
+        plan = replace(plan, smoothing=0, dropout=0, jitter=plan.jitter / 2)
     given = options.given()
     return replace(
         plan, **{name: given[name] for name in ("epochs", "metric", "jitter", "dropout", "smoothing") if name in given}

@@ -21,7 +21,7 @@ from cbptool.options.stages import (
     TrainOptions,
 )
 from cbptool.progress import note, warn
-from cbptool.stages import preparing
+from cbptool.stages import preparing, targets
 from cbptool.stages.calibrate import calibrate
 from cbptool.stages.common import ESTIMATE_ROWS
 from cbptool.stages.convert import convert
@@ -44,9 +44,10 @@ def _first_units(options: TrainOptions, rows: Rows) -> int | str | None:
 
 def _from_codebook(data: Dataset, options: TrainOptions) -> tuple[Rows, Model]:
     """The first two stages of the pipe, on features that are made only once."""
-    quantizing = options.narrowed(QuantizeOptions, epochs=None)
+    data = targets.with_task(data, data.schema())
+    per_class = options.given().get("per_class", data.task == "classes")
+    quantizing = options.narrowed(QuantizeOptions, epochs=None, per_class=per_class)
     supervised = is_supervised(quantizing)
-    data = replace(data, roles=data.schema())
     preprocessing, rows = preparing.fitted(data, quantizing, supervised)
     model = quantize(rows, preprocessing, quantizing.changed(k=_first_units(options, rows)))
     return rows if supervised else preparing.inherited(data, preprocessing, None), model
@@ -59,11 +60,11 @@ def _radial(rows: Rows, units: int, options: TrainOptions) -> Network:
     picks = drawn[np.sort(np.unique(rows.x[drawn], axis=0, return_index=True)[1])[:units]]
     if len(picks) < units:
         warn(f"Found only {count(len(picks), 'distinct row')}, so there are that many units, not {units:,}.")
-    network = starts.radial(rows.x[picks], len(rows.classes), options.width or 1)
+    network = starts.radial(rows.x[picks], rows.outputs, options.width or 1)
     if options.widths == "rival":
         network = starts.with_rival_widths(network, rows.y[picks], options.width or 1)
     network = starts.least_squares(network, rows.x, rows.y, rows.weights)
-    temperature = fit_temperature(network, rows.thinned(2000))
+    temperature = 1.0 if rows.numeric else fit_temperature(network, rows.thinned(2000))
     return replace(network, outputs=network.outputs / temperature, biases=network.biases / temperature)
 
 
@@ -85,9 +86,7 @@ def _afresh(data: Dataset, options: TrainOptions) -> tuple[Rows, Model]:
     else:
         limits.check_memory("training", 64 * units * rows.x.shape[1], "lower -k, or use --pca")
         x, rng = rows.thinned(ESTIMATE_ROWS).x, np.random.default_rng(options.seed)
-        network = starts.perceptron(
-            x, units, len(rows.classes), options.activation or "sigmoid", options.width or 1, rng
-        )
+        network = starts.perceptron(x, units, rows.outputs, options.activation or "sigmoid", options.width or 1, rng)
     return rows, Model(preprocessing, network, rows.target)
 
 
@@ -106,7 +105,9 @@ def _start(data: Dataset, model: Model | None, options: TrainOptions) -> tuple[R
         rows, model = _afresh(data, options)
     else:
         rows = preparing.inherited(data, model.preprocessing, model.target)
-    if len(rows.classes) < 2:
+    for name in sorted(options.non_default().keys() & {"until_correct", "grow", "smoothing", "widths"}):
+        rows.require_classes(options.flag(name))
+    if len(rows.classes) == 1:
         raise DataError(f"{data.table.source} has only one class, {quote(rows.classes[0])}; check --label")
     if not model.calibrated:
         model = calibrate(rows, model, options.narrowed(CalibrateOptions))
@@ -132,12 +133,13 @@ def train(data: Dataset, model: Model | None, options: TrainOptions, began: floa
     rows, model = _start(data, model, options)
     checked = None if valid is None else preparing.inherited(valid, model.preprocessing, model.target)
     model, report = _learned(Job(rows.balanced(options.balance), options, checked, deadline), model)
-    report["units"], errors = len(model.classifier), f"training error {report['error']:.2%}"
+    name, words = ("rmse", "RMSE {:.6g}") if rows.numeric else ("error", "error {:.2%}")
+    report["units"], errors = len(model.classifier), "training " + words.format(report[name])
     if options.until_correct:
         report["converged"] = report["error"] == 0
     if valid is not None and checked is not None:
         usable = preparing.usable(valid, model.schema, True, model.target).data
-        report["valid_error"] = float(np.mean(model.answer(usable).predictions != checked.y))
-        errors += f", validation error {report['valid_error']:.2%}"
+        report[f"valid_{name}"] = checked.error(checked.answers(model.classifier, model.flow(usable)[0].whole()))
+        errors += ", validation " + words.format(report[f"valid_{name}"])
     note(f"Trained {count(report['units'], 'unit')} for {count(report['epochs'], 'epoch')}: {errors}.")
     return model.after("train", options, report, rows.record)
