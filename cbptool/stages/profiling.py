@@ -1,0 +1,64 @@
+"""Giving a finished model what `check` and `predict --reject` compare new rows with."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cbptool.arrays import Array
+from cbptool.drift.ordered import Ordered
+from cbptool.drift.profile import Profile
+from cbptool.drift.sample import spread
+from cbptool.features.values import values_of
+from cbptool.learning.target import Number
+from cbptool.model.familiarity import Familiarity
+from cbptool.model.model import Model
+from cbptool.tables import labels
+from cbptool.tables.dataset import Dataset
+
+_CELLS, _LEAST_ROWS, _MOST_ROWS = 1 << 18, 500, 8192
+_OUTPUT_ROWS = 2048
+_QUARTILES = (0.25, 0.5, 0.75)  # A model's tails reach farther on its training rows than on any others.
+
+
+def outputs_of(model: Model, x: Array) -> Array:
+    """For rows of features: the classes' probabilities, or a column of numbers or of nearest prototypes."""
+    predictions, probabilities = model.answer_features(x, proba=True)
+    return predictions[:, None] if probabilities is None else probabilities
+
+
+def output_shares(model: Model, outputs: Array, knots: Array) -> Array:
+    """Classes go by their mean probability: unlike the share of rows that get a class, it holds up on new rows."""
+    if isinstance(model.target, Number) and model.calibrated:
+        return np.asarray(Ordered(outputs).shares(knots[None])[0])
+    if model.calibrated:
+        return np.asarray(outputs.mean(0, np.float64).clip(0, 1))
+    return np.bincount(outputs[:, 0], minlength=len(model.classifier)) / len(outputs)
+
+
+def _sample(model: Model, data: Dataset) -> Dataset:
+    """Of the rows that count in training."""
+    weights = labels.weights_of(data.table, model.schema, data.options)
+    kept = np.ones(len(data), bool) if weights is None else weights > 0
+    if data.options.classes:
+        kept &= labels.chosen(labels.require(data.table, model.schema, data.options), data.options)
+    size = min(max(_CELLS // len(model.schema.inputs), _LEAST_ROWS), _MOST_ROWS)
+    return data.take(np.flatnonzero(kept)[spread(int(kept.sum()), size)])
+
+
+def profiled(model: Model, data: Dataset) -> Model:
+    """The columns are those of the first stage, like the preprocessing; the outputs are this stage's."""
+    data, encoding = _sample(model, data), model.preprocessing.encoding
+    profile = model.profile or Profile.of(values_of(encoding, data.table, data.options.missing))
+    x = model.flow(data.take(spread(len(data), _OUTPUT_ROWS)))[0].whole()
+    familiarity = model.familiarity or (
+        Familiarity.of(x, model.centres) if model.preprocessing.steps else Familiarity.of_compact(x, encoding.sizes)
+    )
+    outputs = outputs_of(model, x)
+    knots = Ordered(outputs).quantiles(_QUARTILES)[0] if isinstance(model.target, Number) else np.zeros(0)
+    profile = replace(profile, outputs=output_shares(model, outputs, knots), output_knots=knots)
+    return replace(model, profile=profile, familiarity=familiarity)
+
+
+def output_rows(profile: Profile) -> int:
+    """The rows behind the profile's outputs."""
+    return min(profile.rows, _OUTPUT_ROWS)
