@@ -1,0 +1,67 @@
+"""Each column's share of the effects, over a sample of the training rows."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from cbptool.arrays import Array
+from cbptool.effects.background import Background
+from cbptool.effects.explainer import Explainer
+from cbptool.kernels.simd import pool
+
+_ROWS, _TURNS = 256, 8
+_LEAST_SCORES, _MOST_SCORES = 1 << 14, 1 << 18
+
+
+def shares_of(effects: Array) -> Array:
+    """The mean size of each column's effect, as shares that sum to 1. Where nothing has an effect, they are equal."""
+    sizes = np.abs(effects).mean(0)
+    return np.asarray(sizes / sizes.sum() if sizes.any() else sizes + 1 / len(sizes))
+
+
+def sampled(explainer: Explainer, encoded: Array, scores: int) -> Array:
+    """Rougher effects of the first of these rows, for about so many scores in all.
+
+    The rows take turns at walking from different parts of the background, which is nearly as good for a mean.
+    """
+    if explainer.predictor.kind == "mixed":
+        return explainer.of(encoded).effects
+    whole, pairs = explainer.background, scores // (2 * len(explainer.preprocessing.schema.inputs) + 2)
+    encoded = encoded[: max(_TURNS, pairs // 2)]
+    stride = int(np.clip(len(whole.values) * len(encoded) // max(pairs, 1), 1, len(whole.values)))
+    effects = []
+    for turn, rows in enumerate(np.array_split(encoded, min(len(encoded), max(_TURNS, stride)))):
+        own = slice(turn % stride, None, stride)
+        part = replace(explainer, background=Background(whole.values[own], whole.gaps[own]))
+        effects.append(part.of(rows, seed=turn).effects)
+    return np.concatenate(effects)
+
+
+class Relevance(Mapping[str, float]):
+    """Worked out when it is first read or saved, so that a fold of `cv` or a stage of `train` never pays for it."""
+
+    def __init__(self, explainer: Explainer, encoded: Array, rows: int) -> None:
+        """`encoded` is a sample in random order, of so many rows. Two scores a row are a few percent of training."""
+        self._explainer, self._encoded, self._threads = explainer, encoded[:_ROWS].copy(), pool.threads()
+        self._scores = int(np.clip(2 * rows, _LEAST_SCORES, _MOST_SCORES))
+
+    @cached_property
+    def _shares(self) -> dict[str, float]:
+        with pool.budget(self._threads):
+            shares = shares_of(sampled(self._explainer, self._encoded, self._scores))
+        names = [column.name for column in self._explainer.preprocessing.schema.inputs]
+        return dict(zip(names, shares.tolist(), strict=True))
+
+    def __getitem__(self, name: str) -> float:
+        return self._shares[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._shares)
+
+    def __len__(self) -> int:
+        return len(self._shares)
+
+    def __repr__(self) -> str:
+        return repr(self._shares)
