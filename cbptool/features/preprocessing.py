@@ -48,9 +48,15 @@ class Flow:
         slices = [slice(first, min(first + size, self.rows)) for first in range(0, max(1, self.rows), size)]
         return pool.each(lambda rows: function(rows, self.through(self.block(rows))), slices)
 
-    def whole(self) -> Array:
-        width = self.through(self.block(slice(0, 0))).shape[1]
+    def width_after(self) -> int:
+        return int(self.through(self.block(slice(0, 0))).shape[1])
+
+    def check_room(self, width: int) -> None:
         limits.check_memory("holding the features", 6 * self.rows * width, "use fewer rows, or --ignore or --pca")
+
+    def whole(self) -> Array:
+        width = self.width_after()
+        self.check_room(width)
         out = np.empty((self.rows, width), np.float32 if self.steps else np.float64)
         self.map(out.__setitem__)
         return out
@@ -86,6 +92,10 @@ class Preprocessing:
         """Encoded rows as features."""
         return _through(self.steps, block)
 
+    def unclipped(self) -> "Preprocessing":
+        """For distances, which see a value beyond the training range as it is, and not as at the edge."""
+        return replace(self, steps=[step.unclipped() if isinstance(step, Shift) else step for step in self.steps])
+
     def graph(self, g: Graph) -> str:
         """The features in ONNX's operators."""
         return reduce(lambda x, step: cast(Scaling, step).graph(g, x), self.steps, self.encoding.graph(g))
@@ -110,7 +120,7 @@ class Preprocessing:
             return None
         last = self.steps[-1]
         if isinstance(last, Project):
-            gaps = last.undo(gaps[:1024]) * np.linalg.norm(last.matrix, axis=1)
+            gaps = last.undo(gaps[:: max(1, len(gaps) // 1024) | 1]) * np.linalg.norm(last.matrix, axis=1)
         squares = np.bincount(
             self.encoding.sources[shift.kept], np.einsum("ij,ij->j", gaps, gaps), len(self.schema.inputs)
         )

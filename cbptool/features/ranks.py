@@ -6,9 +6,9 @@ from statistics import NormalDist
 import numpy as np
 
 from cbptool.arrays import Array
+from cbptool.features import constants
 from cbptool.features.steps import Rank
 
-_HEAVY_KURTOSIS = 8
 _KNOTS = 17
 
 
@@ -17,7 +17,8 @@ def _standardised(step: Rank, sample: Array) -> tuple[Rank, Array]:
     scores = step.apply(np.array(sample, order="C"))
     mean, spread = scores.mean(0, dtype=np.float64), scores.std(0, dtype=np.float64)
     spread[spread == 0] = 1
-    return replace(step, values=(step.values - mean) / spread), np.mean(scores * sample, 0, np.float64) / spread
+    covariance = np.mean(scores * sample, 0, np.float64) - mean * sample.mean(0, dtype=np.float64)
+    return replace(step, values=(step.values - mean) / spread), covariance / spread
 
 
 def rank_scores(sample: Array, flatten: float = 0.0) -> Rank:
@@ -37,18 +38,12 @@ def rank_scores(sample: Array, flatten: float = 0.0) -> Rank:
     step, straightness = _standardised(Rank(knots.T.astype(np.float64), values, np.ones(sample.shape[1])), sample)
     if not flatten:
         return step
-    share = flatten * np.clip((1 - straightness / np.maximum(sample.std(0), 1e-30)) / 0.02, 0, 1)
+    share = flatten * np.clip((1 - straightness / np.maximum(sample.std(0), 1e-30)) / constants.CROOKED, 0, 1)
     return _standardised(replace(step, values=values + share * ((ranks - 0.5) * 12**0.5 - values)), sample)[0]
 
 
-def rank_transform(sample: Array, numeric: Array, supervised: bool, flatten: float) -> Rank | None:
-    """Rank scores for the numeric columns; the others pass unchanged.
-
-    They would close the gaps between clusters, so without labels only heavy tails get them.
-    """
-    chosen = numeric & (supervised or np.square(sample * sample).mean(0) > _HEAVY_KURTOSIS)
-    if not chosen.any():
-        return None
+def rank_transform(sample: Array, chosen: Array, flatten: float) -> Rank:
+    """Rank scores for the chosen columns; the others pass unchanged."""
     scores, size = rank_scores(sample[:, chosen], flatten), sample.shape[1]
     knots, values = np.zeros((_KNOTS, size)), np.zeros((_KNOTS, size))
     knots[:, chosen], values[:, chosen] = scores.knots, scores.values

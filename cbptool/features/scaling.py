@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.errors import DataError, UsageError
-from cbptool.features import geometry, ranks
+from cbptool.errors import UsageError
+from cbptool.features import constants, geometry, ranks
 from cbptool.features.encoding import Encoding
+from cbptool.features.judging import Jury, whitening
 from cbptool.features.preprocessing import Flow, Preprocessing
+from cbptool.features.spread import Bulk, spread_of
 from cbptool.features.steps import Project, Rank, Shift, Strokes
-from cbptool.kernels.columns import columns
 from cbptool.kernels.simd import pool
 from cbptool.kernels.simd.product import gram
 from cbptool.options.stages import PrepareOptions
@@ -19,6 +20,10 @@ from cbptool.progress import warn
 from cbptool.system import limits
 
 _SAMPLE_CELLS = 1 << 21
+
+
+def _sample(flow: Flow) -> tuple[Array, Array]:
+    return flow.sample(max(2000, min(10_000, _SAMPLE_CELLS // flow.width)))
 
 
 def _strokes(encoding: Encoding, width: int) -> Strokes:
@@ -31,63 +36,71 @@ def _strokes(encoding: Encoding, width: int) -> Strokes:
     return Strokes(int(height), int(across))
 
 
-def _standardiser(flow: Flow) -> tuple[Shift, Array]:
-    """The shift to zero mean and unit deviation, without constant columns; and each column's range."""
-    origin = flow.block(slice(0, 1))[0].astype(np.float64)
-
-    def summarise(_: slice, block: Array) -> Array:
-        out = np.zeros((4, flow.width))
-        columns.summarise(block, origin, out)
-        return out
-
-    low, high, sums, squares = np.stack(flow.map(summarise), axis=1)
-    if not np.isfinite(squares.sum()):
-        raise DataError("the data has numbers past the limit of 1e150; mend them, or name them with --missing")
-    mean = sums.sum(0) / flow.rows
-    deviation = np.sqrt(np.maximum(squares.sum(0) / flow.rows - mean**2, 0))
-    kept = np.flatnonzero(deviation > 0)
-    # A mean with few digits adds to an offset exactly, so the offset changes no bit of the features.
-    grain = np.ldexp(1.0, np.frexp(deviation)[1] - 20)
-    mean = np.round(mean / grain) * grain
-    if not len(kept):
-        warn("Every column is constant, so the model cannot tell rows apart.")
-        return Shift(np.arange(1), origin[:1], np.ones(1), origin), np.ones(1)
-    return Shift(kept, (origin + mean)[kept], 1 / deviation[kept], origin), (high.max(0) - low.min(0))[kept]
+def _shares_a_unit(ranges: Array, usual: Array) -> bool:
+    middle, ratio = np.sort(ranges)[(len(ranges) - 1) // 2], constants.SHARED_UNIT_RATIO
+    has_long_tails = np.mean((usual > 0) & (ranges / constants.LONG_TAIL > usual)) >= 0.5
+    return bool(ranges.max() <= ratio * middle and np.quantile(ranges, 0.25) > middle / ratio and not has_long_tails)
 
 
-def _shares_a_unit(ranges: Array) -> bool:
-    middle = np.median(ranges)
-    return bool(ranges.max() <= 2 * middle and np.quantile(ranges, 0.25) > middle / 2)
+def _common_unit(deviations: Array, ranges: Array) -> Array:
+    """Factors that take standardised columns back to one unit. One far smaller than the rest must not vanish."""
+    sizes = ranges / np.median(ranges)
+    deviations = deviations / np.where(sizes < constants.SHARED_UNIT_RATIO**-2, sizes, 1)
+    return np.asarray(deviations / np.sqrt(np.mean(deviations**2)))
 
 
-def _automatic(flow: Flow, shift: Shift, ranges: Array, encoding: Encoding, labels: Array | None, mix: bool) -> Flow:
+def _to_rank(sample: Array, strays: Array, labels: Array | None) -> Array:
+    """Ranks would close the gaps between clusters, so without labels only heavy tails get them."""
+    if labels is not None:
+        return np.ones(sample.shape[1], bool)
+    squares = np.where(strays, 0, sample * sample)
+    return np.asarray(np.square(squares).mean(0) > constants.HEAVY_KURTOSIS)
+
+
+def _automatic(flow: Flow, encoding: Encoding, labels: Array | None, groups: Array | None, mix: bool) -> Flow:
     """Keep a unit that the columns share, else standardise. Labels then favour telling columns, and may mix them."""
-    numeric = encoding.sizes[shift.kept] == 0
-    sample, picks = flow.then(shift).sample(max(2000, min(10_000, _SAMPLE_CELLS // flow.width)))
+    raw, picks = _sample(flow)
+    bulk = Bulk.of(raw)
+    shift, ranges, drowned = spread_of(flow, bulk)
+    sample, numeric = shift.apply(raw), encoding.sizes[shift.kept] == 0
     last: Shift | Rank = shift
-    # A rare class may live in a column's tail, so then the tails keep their room.
-    flatten = min(1.0, 30 * np.bincount(labels).min() / len(labels)) if labels is not None and mix else 0.0
-    factors = np.where(numeric, 1.0, 1 / shift.scale * 2**0.5)
-    if numeric.any() and _shares_a_unit(ranges[numeric]):
-        # A column that is far smaller than the rest has a unit of its own, and must not vanish.
-        sizes = ranges[numeric] / np.median(ranges[numeric])
-        deviations = 1 / shift.scale[numeric] / np.where(sizes < 0.25, sizes, 1)
-        factors[numeric] = deviations / np.sqrt(np.mean(deviations**2))
-    elif ranked := ranks.rank_transform(sample, numeric, labels is not None, flatten):
-        flow, last, sample = flow.then(shift), ranked, ranked.apply(sample)
+    factors = np.where(numeric, 1.0, 2**0.5 / shift.scale)  # A change of category counts as two deviations.
+    if numeric.any() and not drowned.any() and _shares_a_unit(ranges[numeric], bulk.usual[shift.kept][numeric]):
+        factors[numeric] = _common_unit(1 / shift.scale[numeric], ranges[numeric])
+    elif (ranked := numeric & (drowned | _to_rank(sample, bulk.strays(raw)[:, shift.kept], labels))).any():
+        rarest = np.bincount(labels).min() / len(labels) if labels is not None and mix else 0.0
+        flow, last = flow.then(shift), ranks.rank_transform(sample, ranked, min(1.0, rarest / constants.RARE_CLASS))
+        sample = last.apply(sample)
     if labels is not None:
         factors *= geometry.emphasis(sample, labels[picks])
     factors /= np.sqrt(np.mean(factors**2))
     flow = flow.then(last.rescaled(factors))
     if labels is None or not mix:
         return flow
-    some = np.random.default_rng(0).permutation(len(sample))[: geometry.ROWS]
-    matrix = geometry.whitening(sample[some] * factors.astype(np.float32), labels[picks[some]])
+    jury = Jury.of(labels[picks], None if groups is None else groups[picks])
+    matrix = whitening(sample[jury.rows] * factors.astype(np.float32), jury)
     return flow if matrix is None else flow.then(Project(matrix))
 
 
-def _principal_axes(flow: Flow, width: int, wanted: int) -> Project:
+def _ranked(flow: Flow) -> Flow:
+    raw = _sample(flow)[0]
+    shift = spread_of(flow, Bulk.of(raw)).shift.unclipped()
+    return flow.then(shift, ranks.rank_scores(shift.apply(raw)))
+
+
+def _centred(flow: Flow, standard: bool) -> tuple[Flow, float]:
+    """With unit deviation if `standard`; else in the data's own geometry, and then with its magnitude."""
+    shift, ranges, _ = spread_of(flow, Bulk.everything(flow.block(slice(0, 1))[0]))
+    if standard:
+        return flow.then(shift.unclipped()), 1.0
+    power = round(math.log2(ranges.max()))
+    magnitude = 2.0**power if abs(power) > 20 else 1.0
+    return flow.then(replace(shift.unclipped(), scale=np.full(len(shift.kept), 1 / magnitude))), magnitude
+
+
+def _principal_axes(flow: Flow, wanted: int) -> Project:
     """Features are centred already, so their Gram matrix is their covariance."""
+    width = flow.width_after()
     limits.check_memory("--pca", 40 * min(width, flow.rows) ** 2, "use fewer columns")
     if wanted > min(width, flow.rows):
         warn(f"--pca {wanted} is more than the data has; keeping {min(width, flow.rows)} axes.")
@@ -107,7 +120,7 @@ def _principal_axes(flow: Flow, width: int, wanted: int) -> Project:
 
 
 def fit(
-    flow: Flow, encoding: Encoding, options: PrepareOptions, labels: Array | None, mix: bool
+    flow: Flow, encoding: Encoding, options: PrepareOptions, labels: Array | None, groups: Array | None, mix: bool
 ) -> tuple[Preprocessing, Array]:
     """The preprocessing for these encoded rows, and their features. Without `mix`, auto keeps columns apart."""
     first, magnitude = [], 1.0
@@ -115,17 +128,13 @@ def fit(
         first = [_strokes(encoding, flow.width)]
         strokes = flow.then(*first).whole()
         flow = Flow(strokes.__getitem__, *strokes.shape)
-    shift, ranges = _standardiser(flow)
-    if options.scale == "none" or (options.scale == "auto" and (first or encoding.schema.image)):
-        power = round(math.log2(ranges.max()))
-        magnitude = 2.0**power if abs(power) > 20 else 1.0
-        flow = flow.then(replace(shift, scale=np.full(len(shift.kept), 1 / magnitude)))
-    elif options.scale == "auto":
-        flow = _automatic(flow, shift, ranges, encoding, labels, mix and not options.pca)
-    else:
-        flow = flow.then(shift)
+    flow.check_room(min(flow.width, options.pca or flow.width))
     if options.scale == "rank":
-        flow = flow.then(ranks.rank_scores(flow.sample(max(2000, _SAMPLE_CELLS // flow.width))[0]))
+        flow = _ranked(flow)
+    elif options.scale == "auto" and not (first or encoding.schema.image):
+        flow = _automatic(flow, encoding, labels, groups, mix and not options.pca)
+    else:
+        flow, magnitude = _centred(flow, options.scale == "standard")
     if options.pca:
-        flow = flow.then(_principal_axes(flow, len(shift.kept), options.pca))
+        flow = flow.then(_principal_axes(flow, options.pca))
     return Preprocessing(encoding, (*first, *flow.steps), magnitude), flow.whole()

@@ -33,17 +33,30 @@ class Strokes:
 
 @dataclass(frozen=True, eq=False)
 class Shift:
-    """(x[kept] - centre) * scale. Constant columns are not kept; `constants` has their values."""
+    """(x[kept] - centre) * scale. Constant columns are not kept; `constants` has their values, and 0 for the others."""
 
     kind: ClassVar[str] = "shift"
     kept: Array
     centre: Array
     scale: Array
     constants: Array
+    low: Array | None = None  # If given, x - centre is held between these two.
+    high: Array | None = None
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
+        """Those of the result."""
+        if self.low is None or self.high is None:
+            return np.full(len(self.kept), -columns.FARTHEST), np.full(len(self.kept), columns.FARTHEST)
+        ends = np.clip([self.low * self.scale, self.high * self.scale], -columns.FARTHEST, columns.FARTHEST)
+        return ends.min(0), ends.max(0)
+
+    def unclipped(self) -> "Shift":
+        return replace(self, low=None, high=None)
 
     def apply(self, x: Array) -> Array:
         out = np.empty((len(x), len(self.kept)), np.float32)
-        columns.shift(x, self.kept, self.centre, self.scale, out)
+        columns.shift(x, self.kept, self.centre, self.scale, *self._bounds, out)
         return out
 
     def undo(self, x: Array) -> Array:
@@ -53,7 +66,7 @@ class Shift:
 
     def graph(self, g: Graph, x: str) -> str:
         scaled = g("Mul", g("Sub", g("Gather", x, self.kept, axis=1), self.centre), self.scale)
-        return g.cast(g("Min", g("Max", scaled, -columns.FARTHEST), columns.FARTHEST), np.float32)
+        return g.cast(g("Min", g("Max", scaled, self._bounds[0]), self._bounds[1]), np.float32)
 
     def rescaled(self, factors: Array) -> "Shift":
         return replace(self, scale=self.scale * factors)

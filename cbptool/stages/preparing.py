@@ -79,7 +79,9 @@ def fitted(data: Dataset, options: PrepareOptions, supervised: bool, mix: bool =
     found = usable(data, schema, supervised)
     encoding = Encoding.fit(schema, found.data.table)
     flow = Preprocessing(encoding).flow(found.data.table)[0]
-    preprocessing, x = scaling.fit(flow, encoding, options, strata_of(found.y) if supervised else None, mix)
+    preprocessing, x = scaling.fit(
+        flow, encoding, options, strata_of(found.y) if supervised else None, found.groups, mix
+    )
     return preprocessing, found.rows(x, flow)
 
 

@@ -19,10 +19,11 @@ def test_a_blank_image_has_no_strokes():
 
 
 def test_summaries_match_numpy():
-    x, out = np.random.default_rng(1).normal(size=(50, 19)) + 1e9, np.zeros((4, 19))
-    columns.summarise(x, x[0].copy(), out)
+    x, out = np.random.default_rng(1).normal(size=(50, 19)) + 1e9, np.zeros((6, 19))
+    columns.summarise(x, x[0].copy(), np.full(19, 1.5), out)
     gaps = x - x[0]
-    np.testing.assert_allclose(out, [gaps.min(0), gaps.max(0), gaps.sum(0), (gaps**2).sum(0)])
+    near = np.where(np.abs(gaps) <= 1.5, gaps, 0)
+    np.testing.assert_allclose(out, [near.min(0), gaps.min(0), near.max(0), gaps.max(0), near.sum(0), (near**2).sum(0)])
 
 
 @pytest.mark.parametrize("kept", [np.arange(19), np.array([1, 4, 18])])
@@ -31,6 +32,14 @@ def test_a_shift_matches_numpy_and_can_be_undone(kept):
     step = Shift(kept, x.mean(0)[kept], np.full(len(kept), 3.0), x[0])
     np.testing.assert_allclose(step.apply(x), (x - x.mean(0))[:, kept] * 3, rtol=1e-6)
     np.testing.assert_allclose(step.undo(step.apply(x))[:, kept], x[:, kept], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("kept", [np.arange(19), np.array([1, 4, 18])])
+def test_a_shift_holds_values_within_its_bounds(kept):
+    x, ones = np.random.default_rng(2).normal(size=(50, 19)), np.ones(len(kept))
+    step = Shift(kept, ones, ones, x[0], -2 * ones, ones / 4).rescaled(-3 * ones)
+    np.testing.assert_allclose(step.apply(x), np.clip(x[:, kept] - 1, -2, 0.25) * -3, rtol=1e-6)
+    np.testing.assert_allclose(step.unclipped().apply(x), (x[:, kept] - 1) * -3, rtol=1e-6)
 
 
 def test_ramps_match_interpolation_and_can_be_undone():

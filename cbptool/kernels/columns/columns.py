@@ -12,12 +12,20 @@ FARTHEST = 2.0**40
 
 
 @kernel
-def summarise(x: Array, origin: Array, out: Array) -> None:
-    """Into the rows of `out`: each column's least, greatest, sum and sum of squares about `origin`."""
-    low, high, sums, squares = out[0], out[1], out[2], out[3]
+def summarise(x: Array, origin: Array, reach: Array, out: Array) -> None:
+    """Into the rows of `out`, about `origin`: each column's least twice, greatest twice, sum and sum of squares.
+
+    Only the second of each pair sees a value beyond `reach`; to the others it is at the origin.
+    """
+    low, lowest, high, highest, sums, squares = out[0], out[1], out[2], out[3], out[4], out[5]
     for row in range(len(x)):
         for column in range(x.shape[1]):
             value = np.float64(x[row, column]) - origin[column]
+            lowest[column] = value if value < lowest[column] else lowest[column]
+            highest[column] = value if value > highest[column] else highest[column]
+        for column in range(x.shape[1]):
+            value = np.float64(x[row, column]) - origin[column]
+            value = value if abs(value) <= reach[column] else 0.0
             low[column] = value if value < low[column] else low[column]
             high[column] = value if value > high[column] else high[column]
             sums[column] += value
@@ -25,17 +33,17 @@ def summarise(x: Array, origin: Array, out: Array) -> None:
 
 
 @kernel
-def shift(x: Array, kept: Array, centre: Array, scale: Array, out: Array) -> None:
-    """(x - centre) * scale in float64, and only then narrowed, so that an offset costs nothing."""
+def shift(x: Array, kept: Array, centre: Array, scale: Array, low: Array, high: Array, out: Array) -> None:
+    """(x - centre) * scale between two bounds. It is narrowed from float64 last, so that an offset costs nothing."""
     for row in range(len(x)):
         if len(kept) == x.shape[1]:
             for column in range(len(kept)):
                 value = (x[row, column] - centre[column]) * scale[column]
-                out[row, column] = min(max(value, -FARTHEST), FARTHEST)
+                out[row, column] = min(max(value, low[column]), high[column])
         else:
             for column in range(len(kept)):
                 value = (x[row, kept[column]] - centre[column]) * scale[column]
-                out[row, column] = min(max(value, -FARTHEST), FARTHEST)
+                out[row, column] = min(max(value, low[column]), high[column])
 
 
 @kernel

@@ -22,7 +22,7 @@ SHAPES = {
     ),
     "shift": Shape(
         "features.steps:Shift",
-        arrays={"kept": "f", "centre": "f", "scale": "f", "constants": "i"},
+        arrays={"kept": "f", "centre": "f", "scale": "f", "constants": "i", "low": "f?", "high": "f?"},
         indices={"kept": "i"},
     ),
     "rank": Shape("features.steps:Rank", arrays={"knots": "kf", "values": "kf", "outside": "f"}, more=_rank),
