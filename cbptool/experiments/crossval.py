@@ -1,19 +1,24 @@
 """Cross-validation of everything that `train` does, the preprocessing and any search included."""
 
+import statistics
+
 import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.errors import DataError, UsageError
 from cbptool.experiments.folds import Fold, Labelled
-from cbptool.experiments.scoring import Scores, score
+from cbptool.experiments.scoring import answers
 from cbptool.experiments.tuning import fit
 from cbptool.kernels.simd import pool
+from cbptool.metrics.numbers import root_mean_square
+from cbptool.metrics.tally import Tally, tally_for
 from cbptool.model.artifact import Document
+from cbptool.model.model import Model
 from cbptool.options.stages import TrainOptions
 from cbptool.options.using import CvOptions
 from cbptool.progress import advance, hushed
-from cbptool.stages.using.evaluate import log_loss, metrics
 from cbptool.stages.using.predict import Columns, ids_of, with_ids
+from cbptool.stages.using.requests import block_slices
 from cbptool.tables.dataset import Dataset
 from cbptool.tables.table import Text
 
@@ -23,15 +28,26 @@ def _predictions(rows: Labelled, folds: list[Fold], said: Array, per_repeat: int
     held = np.concatenate([held for _, held in folds])
     repeat, fold = np.divmod(np.repeat(np.arange(len(folds)), [len(held) for _, held in folds]), per_repeat)
     order, table = np.lexsort((held, repeat)), rows.data.table
+    truth, said = rows.truth[held[order]], said[order]
     columns: Columns = {
         "row": (table.first_row + table.positions[held[order]]),
         "repeat": repeat[order] + 1,
         "fold": fold[order] + 1,
-        "label": Text(rows.truth[held[order]], rows.classes),
-        "prediction": Text(said[order], rows.classes),
+        "label": Text(truth, rows.classes) if rows.classes else truth,
+        "prediction": Text(said, rows.classes) if rows.classes else said,
     }
     ids = ids_of(rows.data, rows.data.schema())
     return with_ids(columns, ids and (ids[0], ids[1].take(held[order])))
+
+
+def _tallied(model: Model, held: Labelled, tally: Tally) -> Array:
+    """The predictions for these rows."""
+    predictions = []
+    for block in map(held.take, block_slices(len(held.truth), len(held.classes))):
+        said, probabilities = answers(model, block)
+        tally.add(block.truth, said, probabilities)
+        predictions.append(said)
+    return np.concatenate(predictions)
 
 
 def cross_validate(data: Dataset, options: CvOptions) -> Document:
@@ -46,24 +62,27 @@ def cross_validate(data: Dataset, options: CvOptions) -> Document:
         )
     training, done = options.narrowed(TrainOptions), list[int]()
 
-    def run(fold: Fold) -> Scores:
+    def run(fold: Fold) -> Model:
         with hushed():
-            scores = score(fit(rows.take(fold[0]), training), rows.take(fold[1]))
+            model = fit(rows.take(fold[0]), training)
         done.append(1)
         advance("folds", len(done), len(folds))
-        return scores
+        return model
 
-    scores = pool.each(run, folds)
-    accuracies = [float(np.mean(s.said == rows.truth[held])) for s, (_, held) in zip(scores, folds, strict=True)]
-    truth, said = np.concatenate([rows.truth[held] for _, held in folds]), np.concatenate([s.said for s in scores])
-    size = len(rows.classes)
-    pooled = metrics(rows.classes, np.bincount(truth * size + said, minlength=size * size).reshape(size, size))
-    return {key: pooled[key] for key in ("accuracy", "balanced_accuracy", "classes", "confusion", "per_class")} | {
-        "accuracy_std": float(np.std(accuracies, ddof=1)),
-        "log_loss": log_loss(np.concatenate([s.own for s in scores])) / len(truth),
+    tally, models = tally_for(rows.target), pool.each(run, folds)
+    said = [_tallied(model, rows.take(held), tally) for model, (_, held) in zip(models, folds, strict=True)]
+    pairs = zip(said, (rows.truth[held] for _, held in folds), strict=True)
+    # Repeats count each row several times, and folds share their training rows, so these two would mislead.
+    pooled = {key: value for key, value in tally.result().items() if key not in ("errors", "accuracy_interval")}
+    if rows.classes:
+        accuracies = [float(np.mean(own == truth)) for own, truth in pairs]
+        pooled |= {"accuracy_std": statistics.stdev(accuracies), "fold_accuracy": accuracies}
+    else:
+        errors = [root_mean_square(own - truth) for own, truth in pairs]
+        pooled |= {"rmse_std": statistics.stdev(errors), "fold_rmse": errors}
+    return pooled | {
         "rows": len(rows.truth),
         "folds": options.folds,
         "repeats": options.repeats,
-        "fold_accuracy": accuracies,
-        "predictions": _predictions(rows, folds, said, options.folds),
+        "predictions": _predictions(rows, folds, np.concatenate(said), options.folds),
     }

@@ -7,7 +7,10 @@ import numpy as np
 from cbptool import arrays
 from cbptool.arrays import Array
 from cbptool.errors import DataError, count
+from cbptool.learning import held_out
+from cbptool.learning.target import Classes, Target
 from cbptool.stages.preparing import usable
+from cbptool.stages.targets import with_task
 from cbptool.tables import labels
 from cbptool.tables.dataset import Dataset
 from cbptool.tables.schema import Finder
@@ -15,6 +18,8 @@ from cbptool.tables.schema import Finder
 Generator = np.random.Generator
 Fold = tuple[Array, Array]
 """The rows to train on, and the rows held out."""
+
+_FEW_GROUPS = 2000  # Up to here their sizes matter, and they are placed one by one. More even out when dealt in turn.
 
 
 def without_group(data: Dataset, group: str | None) -> Dataset:
@@ -66,42 +71,51 @@ def by_group(truth: Array, groups: Array, shares: Array, rng: Generator) -> Arra
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """The usable rows of a data set, with roles fixed for all its parts."""
+    """The usable rows of a data set, with roles and a task fixed for all its parts."""
 
     data: Dataset
-    truth: Array
-    classes: list[str]
-    groups: Array | None
+    truth: Array  # Class numbers, or values in the label's own units.
+    target: Target  # Of the whole.
+    groups: Array | None  # Those of --group, or else those of exact copies.
 
     @classmethod
     def of(cls, data: Dataset, group: str | None = None) -> "Labelled":
         data = without_group(data, group)
         schema = data.schema()
-        data, truth, _, target = usable(data, schema, supervised=True)
-        assert target is not None
-        return cls(replace(data, roles=schema), truth, list(target.names), groups_of(data, group))
+        found = usable(with_task(data, schema), schema, supervised=True)
+        assert found.target is not None
+        data, groups = found.data, groups_of(found.data, group)
+        truth = found.y if isinstance(found.target, Classes) else labels.numbers(data.table, schema, data.options)
+        return cls(data, truth, found.target, found.groups if groups is None else groups)
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.target.names)
 
     def like(self, other: Dataset) -> "Labelled":
         """The usable rows of another file with the same columns, such as a validation set."""
         schema = self.data.schema()
-        other = usable(other, schema, supervised=True).data
+        other = usable(replace(other, task=self.target.kind), schema, supervised=True).data
+        if not isinstance(self.target, Classes):
+            return Labelled(other, labels.numbers(other.table, schema, other.options), self.target, None)
         truth, unknown = labels.numbered(labels.require(other.table, schema, other.options), self.classes)
-        return Labelled(other, truth, self.classes + unknown, None)
+        return Labelled(other, truth, Classes(self.classes + unknown), None)
 
-    def take(self, rows: Array) -> "Labelled":
-        return Labelled(
-            self.data.take(rows), self.truth[rows], self.classes, None if self.groups is None else self.groups[rows]
-        )
+    def take(self, rows: Array | slice) -> "Labelled":
+        groups = None if self.groups is None else self.groups[rows]
+        return Labelled(self.data.take(rows), self.truth[rows], self.target, groups)
 
     def has_rivals(self, rows: Array) -> bool:
-        """Whether these rows are of more than one class."""
+        """Whether these rows have more than one class or value."""
         return bool(self.truth[rows].min() < self.truth[rows].max())
 
     def folds(self, number: int, rng: Generator) -> list[Fold]:
-        if len(self.truth) < number:
-            raise DataError(f"{self.data.table.source} has {count(len(self.truth), 'row')}, too few for {number} folds")
-        if self.groups is None:
-            parts = np.argsort(by_class(self.truth, rng)) % number
+        units = len(self.truth) if self.groups is None else np.count_nonzero(np.bincount(self.groups))
+        if units < number:
+            noun = "row" if self.groups is None else "group"
+            raise DataError(f"{self.data.table.source} has {count(int(units), noun)}, too few for {number} folds")
+        if self.groups is not None and units <= _FEW_GROUPS:
+            parts = by_group(held_out.strata_of(self.truth), self.groups, np.full(number, 1 / number), rng)
         else:
-            parts = by_group(self.truth, self.groups, np.full(number, 1 / number), rng)
+            parts = held_out.folds(self.truth, self.groups, number, int(rng.integers(2**32)))
         return [(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in range(number)]

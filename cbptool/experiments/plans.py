@@ -8,7 +8,7 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cbptool import __version__
 from cbptool.errors import DataError, UsageError, first_line, quote
@@ -19,9 +19,22 @@ from cbptool.options.using import CvOptions
 from cbptool.system.files import PathLike
 
 MOST_TRIALS = 100_000
-_KEYS = ("data", "test", "test_labels", "folds", "repeats", "group", "options", "grid")
+_KEYS = ("data", "test", "test_labels", "folds", "repeats", "group", "rank_by", "options", "grid")
 _OPTIONS = {*TrainOptions.declared(), *ReadOptions.declared()} - {"threads", "checkpoint"}
 _FILES = ("data", "test", "test_labels", "labels", "valid", "from_")
+
+MEASURES = {
+    "accuracy": max,
+    "balanced_accuracy": max,
+    "log_loss": min,
+    "auc": max,
+    "average_precision": max,
+    "calibration_error": min,
+    "rmse": min,
+    "mae": min,
+    "r2": max,
+}
+"""What a trial records, as far as its task has it, and which of two values is the better."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +46,17 @@ class Trial:
     digests: dict[str, str]
     reading: ReadOptions
     training: CvOptions
+
+    def check_files(self) -> None:
+        """A result is filed under the content that the plan found, so it must come from that content."""
+        for key, path in self.files.items():
+            if _digest(path) != self.digests[key]:
+                raise DataError(f"{path} changed while the sweep ran; run the sweep again")
+
+    @cached_property
+    def inputs(self) -> str:
+        """What the trials that read the same rows share."""
+        return json.dumps([self.digests, self.reading.recorded()])
 
     def _identity(self, **changes: Any) -> str:
         settings = self.training.recorded() | self.reading.recorded() | self.digests | changes
@@ -49,6 +73,11 @@ class Trial:
         return self._identity(seed=None)
 
 
+class Plan(NamedTuple):
+    trials: list[Trial]
+    rank_by: str | None
+
+
 def _check_keys(table: Any, known: Any, where: str) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise UsageError(f"{where} must be a table")
@@ -63,6 +92,9 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _digest(path: Path) -> str:
+    if path.is_dir():
+        members = {str(member.relative_to(path)): _digest(member) for member in path.rglob("*") if member.is_file()}
+        return hashlib.sha256(json.dumps(members, sort_keys=True).encode()).hexdigest()[:32]
     if not path.is_file():
         raise DataError(f"{path}: no such file; a plan's paths are relative to the plan")
     with path.open("rb") as stream:
@@ -114,10 +146,17 @@ def _trials(plan: dict[str, Any], folder: Path) -> list[Trial]:
     return list(trials.values())
 
 
-def read(path: PathLike) -> list[Trial]:
+def _rank_by(plan: dict[str, Any]) -> str | None:
+    measure = plan.get("rank_by")
+    if measure is not None and str(measure) not in MEASURES:
+        raise UsageError(f"rank_by must be one of {', '.join(MEASURES)}, not {quote(measure)}")
+    return measure
+
+
+def read(path: PathLike) -> Plan:
     try:
         plan = tomllib.loads(Path(path).read_text("utf-8-sig"))
-        return _trials(_check_keys(plan, _KEYS, "the plan"), Path(path).parent)
+        return Plan(_trials(_check_keys(plan, _KEYS, "the plan"), Path(path).parent), _rank_by(plan))
     except (FileNotFoundError, IsADirectoryError) as error:
         raise UsageError(f"{path}: {error.strerror}; name a plan") from None
     except (tomllib.TOMLDecodeError, UnicodeError, UsageError) as error:

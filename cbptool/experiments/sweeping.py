@@ -1,10 +1,9 @@
-"""A sweep's folder: running the trials that it lacks, and ranking them."""
+"""A sweep's folder: running the trials that it lacks, and keeping the best model."""
 
 import fcntl
 import hashlib
 import json
 import os
-import statistics
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,16 +11,28 @@ from typing import Any
 
 from cbptool import __version__
 from cbptool.errors import CbptoolError, DataError, UsageError, count
-from cbptool.experiments import plans
+from cbptool.experiments import plans, ranking
 from cbptool.experiments.plans import Trial
+from cbptool.experiments.ranking import Record
 from cbptool.kernels.simd import pool
 from cbptool.options.using import SweepOptions
 from cbptool.progress import advance, hushed, note, warn
 from cbptool.system import files
 from cbptool.system.files import PathLike
-from cbptool.tables import cells
 
-Record = dict[str, Any]
+
+class _Loads:
+    """Files are read once in a sweep, so that the best model learns from the very rows that it was scored on."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, Any] = {}
+
+    def of(self, trial: Trial) -> Any:
+        from cbptool.experiments import trials
+
+        if trial.inputs not in self._loaded:
+            self._loaded[trial.inputs] = trials.load(trial)
+        return self._loaded[trial.inputs]
 
 
 @contextmanager
@@ -60,19 +71,19 @@ def _finished(path: Path, trials: list[Trial]) -> dict[str, Record]:
     return kept
 
 
-def _outcomes(todo: list[Trial], options: SweepOptions) -> Iterator[tuple[Trial, Record]]:
+def _outcomes(todo: list[Trial], loads: _Loads, options: SweepOptions) -> Iterator[tuple[Trial, Record]]:
     from cbptool.experiments import executors, trials
 
     jobs = min(options.jobs or pool.threads(), len(todo))
     threads = options.threads or 1 if options.scheduler else max(1, pool.threads() // jobs)
     by_files: dict[str, list[Trial]] = {}
     for trial in todo:
-        by_files.setdefault(json.dumps([trial.digests, trial.reading.recorded()]), []).append(trial)
+        by_files.setdefault(trial.inputs, []).append(trial)
     with executors.cluster(options.scheduler) if options.scheduler else executors.local(jobs) as executor:
         tasks: dict[Any, Trial] = {}
         for group in by_files.values():
             try:
-                loaded = executor.share(trials.load(group[0]))
+                loaded = executor.share(loads.of(group[0]))
             except (DataError, UsageError) as error:
                 yield from [(trial, trials.failure(error)) for trial in group]
                 continue
@@ -83,9 +94,9 @@ def _outcomes(todo: list[Trial], options: SweepOptions) -> Iterator[tuple[Trial,
             yield (tasks[task], trials.failure(error_) if (error_ := task.exception()) else task.result())
 
 
-def _run(todo: list[Trial], path: Path, options: SweepOptions) -> Iterator[Record]:
+def _run(todo: list[Trial], loads: _Loads, path: Path, options: SweepOptions) -> Iterator[Record]:
     with path.open("a") as results:
-        for done, (trial, outcome) in enumerate(_outcomes(todo, options), 1):
+        for done, (trial, outcome) in enumerate(_outcomes(todo, loads, options), 1):
             record = {
                 "data": trial.data,
                 "fingerprint": trial.digests["data"],
@@ -102,31 +113,7 @@ def _run(todo: list[Trial], path: Path, options: SweepOptions) -> Iterator[Recor
             yield record
 
 
-def _ranking(trials: list[Trial], results: dict[str, Record]) -> list[Record]:
-    settings: dict[str, list[Trial]] = {}
-    for trial in trials:
-        if results[trial.identity]["status"] == "ok":
-            settings.setdefault(trial.setting, []).append(trial)
-    ranking = []
-    for seeds in settings.values():
-        accuracies = [results[trial.identity]["accuracy"] for trial in seeds]
-        best = seeds[accuracies.index(max(accuracies))]
-        spread = statistics.stdev(accuracies) if len(seeds) > 1 else 0.0
-        figures = {"accuracy": statistics.fmean(accuracies), "accuracy_std": spread, "seeds": len(seeds)}
-        ranking.append(figures | {"data": best.data, "varied": best.varied, "trial": best.identity})
-    return sorted(ranking, key=lambda entry: -entry["accuracy"])
-
-
-def _write_summary(ranking: list[Record], path: Path) -> None:
-    figures = ("accuracy", "accuracy_std", "seeds", "data")
-    rows = [["rank", *figures, *(ranking[0]["varied"] if ranking else ())]]
-    rows += [
-        [place, *(entry[key] for key in figures), *entry["varied"].values()] for place, entry in enumerate(ranking, 1)
-    ]
-    files.write(path, "".join(",".join(cells.quoted(str(cell)) for cell in row) + "\n" for row in rows).encode())
-
-
-def _write_best(trial: Trial, folder: Path) -> None:
+def _write_best(trial: Trial, loads: _Loads, folder: Path) -> None:
     """Trained on all rows, unless the file there is that very model."""
     model, stamp = folder / "best.h5", folder / ".best"
 
@@ -137,23 +124,26 @@ def _write_best(trial: Trial, folder: Path) -> None:
         from cbptool.experiments import trials
 
         with hushed():
-            trials.refit(trials.load(trial), trial.training).save(model)
+            trials.refit(loads.of(trial), trial.training).save(model)
         files.write(stamp, stamped())
 
 
 def sweep(plan: PathLike, output: PathLike, options: SweepOptions) -> Record:
-    trials, folder = plans.read(plan), Path(output)
+    (trials, rank_by), folder = plans.read(plan), Path(output)
     if options.dry_run:
         return {"trials": [{"data": trial.data, "options": trial.options, "trial": trial.identity} for trial in trials]}
     with _locked(folder):
-        results = _finished(folder / "results.jsonl", trials)
+        for name in ("results.jsonl", "summary.csv", "best.h5"):
+            files.check_output(folder / name, {plan, *(path for trial in trials for path in trial.files.values())})
+        results, loads = _finished(folder / "results.jsonl", trials), _Loads()
         todo = [trial for trial in trials if trial.identity not in results]
         note(f"{count(len(trials), 'trial')}, of which {len(trials) - len(todo):,} are done already.")
-        if todo:
-            results |= {record["trial"]: record for record in _run(todo, folder / "results.jsonl", options)}
-        ranking = _ranking(trials, results)
-        _write_summary(ranking, folder / "summary.csv")
-        if ranking:
-            _write_best(next(trial for trial in trials if trial.identity == ranking[0]["trial"]), folder)
+        for record in _run(todo, loads, folder / "results.jsonl", options) if todo else ():
+            ranking.check_measure(rank_by, record)
+            results[record["trial"]] = record
+        rank_by, ranked = ranking.rank(trials, results, rank_by)
+        files.write(folder / "summary.csv", ranking.summary(ranked, rank_by).encode())
+        if ranked:
+            _write_best(next(trial for trial in trials if trial.identity == ranked[0]["trial"]), loads, folder)
     failed = sum(results[trial.identity]["status"] != "ok" for trial in trials)
-    return {"trials": len(trials), "ran": len(todo), "failed": failed, "ranking": ranking}
+    return {"trials": len(trials), "ran": len(todo), "failed": failed, "rank_by": rank_by, "ranking": ranked}

@@ -7,7 +7,7 @@ from cbptool import __version__
 from cbptool.errors import CbptoolError, first_line
 from cbptool.experiments.crossval import cross_validate
 from cbptool.experiments.folds import Labelled
-from cbptool.experiments.plans import Trial
+from cbptool.experiments.plans import MEASURES, Trial
 from cbptool.experiments.tuning import fit
 from cbptool.kernels.simd import pool
 from cbptool.model.model import Model
@@ -16,6 +16,7 @@ from cbptool.options.stages import TrainOptions
 from cbptool.options.using import CvOptions
 from cbptool.progress import hushed
 from cbptool.stages.using.evaluate import evaluate
+from cbptool.stages.using.requests import in_blocks
 from cbptool.tables.dataset import Dataset
 from cbptool.tables.schema import Request
 
@@ -31,9 +32,11 @@ def load(trial: Trial) -> Loaded:
         "valid": other,
         "from_": ReadOptions(),
     }
-    return {
+    loaded = {
         key: Dataset.read(trial.files[key], Request(options)) for key, options in readings.items() if key in trial.files
     }
+    trial.check_files()
+    return loaded
 
 
 def _with_files(loaded: Loaded, options: CvOptions) -> CvOptions:
@@ -46,10 +49,11 @@ def refit(loaded: Loaded, options: CvOptions) -> Model:
 
 def _measure(loaded: Loaded, options: CvOptions) -> dict[str, Any]:
     if "test" in loaded:
-        result = evaluate([loaded["test"]], refit(loaded, options))
+        model = refit(loaded, options)
+        result = evaluate(in_blocks(loaded["test"], model), model)
     else:
         result = cross_validate(loaded["data"], _with_files(loaded, options))
-    return {key: result[key] for key in ("accuracy", "balanced_accuracy", "log_loss")}
+    return {key: result[key] for key in MEASURES if key in result}
 
 
 def failure(error: BaseException) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from cbptool.metrics.ranking import Curve, Ranking
 _CONFIDENCES = np.array([0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
 _LEAST = 1e-15  # The probability that a wrong answer of full confidence is charged for.
 _POINTS = 1 << 20  # Shared by the classes' sketches. The more classes, the more their errors average out.
-_FEWEST_POINTS, _MOST_POINTS = 256, 1 << 17
+_FEWEST_POINTS, _MOST_POINTS = 1 << 10, 1 << 17
 _BATCH_CELLS = 1 << 22  # Probabilities wait until there are so many, as each batch costs a pass over every sketch.
 
 
@@ -95,9 +95,13 @@ class ClassTally:
         self._rank_batch()
         return {place: ranking for place, ranking in self._rankings.items() if ranking.has_both}
 
+    def positive_ranking(self) -> Ranking | None:
+        positive = self.target.positive_index
+        return None if positive is None else self.rankings().get(positive)
+
     def curve(self, points: int = 200) -> Curve | None:
         """For two classes: about so many thresholds from 0 to 1, half of them evenly spaced and half by the rows."""
-        ranking = self.rankings().get(-1 if self.target.positive_index is None else self.target.positive_index)
+        ranking = self.positive_ranking()
         if ranking is None:
             return None
         values, hits, false_alarms = ranking.curve()

@@ -22,7 +22,7 @@ def run(
     output: ResultOutput = None,
     as_json: Json = False,
 ) -> None:
-    """Test whether two models differ in accuracy on the same rows, by McNemar's exact test."""
+    """Test whether two models differ on the same rows: in accuracy, log loss and AUC, or in a number's error."""
     if len(models) != 2:
         raise UsageError(f"compare takes two models, not {len(models)}; pass -m A -m B")
     first, second = (streams.read_model(model, data.path) for model in models)

@@ -11,8 +11,9 @@ def run(
     data: Data, model: LoadedModel, options: EvalOptions, output: ResultOutput = None, as_json: Json = False
 ) -> None:
     """Measure a model on labelled rows. The figures are printed even if a gate refuses them."""
-    from cbptool.stages.using.evaluate import check_gates
+    from cbptool.stages.using import gates
 
+    gates.check_fit(model, options)
     result = api.evaluate(data, model, threads=options.threads)
     streams.write_result(result, "evaluation", output, as_json)
-    check_gates(result, options)
+    gates.check(result, options)

@@ -1,7 +1,7 @@
 """A model's figures, laid out for people."""
 
 from cbptool.cli.tables import Result, View, lines, table
-from cbptool.errors import count
+from cbptool.errors import count, quote
 from cbptool.present import wording
 from cbptool.present.wording import percent
 
@@ -37,19 +37,56 @@ def _per_class(figures: Result) -> View:
     yield table([title, "rows", "recall", "precision"], rows)
 
 
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"
+
+
+def _class_figures(result: Result) -> list[tuple[str, str]]:
+    """Each beside what a model that knows nothing would score."""
+    baseline, positive = result["baseline"], result["positive"]
+    figures = [
+        ("Baseline", f"{baseline['accuracy']:.2%}  by always answering {quote(baseline['class'], 30)}"),
+        ("Balanced accuracy", f"{result['balanced_accuracy']:.2%}"),
+        ("Log loss", f"{result['log_loss']:.4f}  (baseline {baseline['log_loss']:.4f})"),
+    ]
+    if result["auc"] is not None:
+        if positive is None:
+            about = "mean over the classes"
+        else:
+            share = result["per_class"][positive]["rows"] / sum(map(sum, result["confusion"]))
+            about = f"of {quote(positive, 30)}; baseline {share:.4f}"
+        figures += [
+            ("AUC", f"{result['auc']:.4f}  (baseline 0.5)"),
+            ("Average precision", f"{result['average_precision']:.4f}  ({about})"),
+        ]
+    return [*figures, ("Calibration error", f"{result['calibration_error']:.4f}")]
+
+
+def _number_figures(result: Result, spread: str = "") -> list[tuple[str, str]]:
+    return [
+        ("RMSE", wording.value(result["rmse"]) + spread),
+        ("Baseline", f"{wording.value(result['baseline']['rmse'])}  by always answering the training mean"),
+        ("MAE", wording.value(result["mae"])),
+        ("R²", _figure(result["r2"])),
+    ]
+
+
 def evaluation(result: Result) -> View:
     summary = [("Rows", f"{result['rows']:,}")]
     if "accuracy" in result:
         low, high = result["accuracy_interval"]
         summary += [
-            ("Accuracy", f"{result['accuracy']:.2%}  (95% interval {low:.2%} to {high:.2%})"),
             ("Errors", f"{result['errors']:,}  ({1 - result['accuracy']:.2%})"),
-            ("Balanced accuracy", f"{result['balanced_accuracy']:.2%}"),
-            ("Log loss", f"{result['log_loss']:.4f}"),
+            ("Accuracy", f"{result['accuracy']:.2%}  (95% interval {low:.2%} to {high:.2%})"),
+            *_class_figures(result),
         ]
-    yield table(
-        ["", ""], summary + [("Distortion", f"{result[key]:.5g}") for key in result.keys() & {"distortion"}], "ll"
-    )
+    if result.get("threshold") is not None:
+        summary.append(("Threshold", f"{result['threshold']:.4g}  for {quote(result['positive'], 30)}"))
+    if "rmse" in result:
+        summary += _number_figures(result)
+    if "distortion" in result:
+        summary.append(("Distortion", f"{result['distortion']:.5g}"))
+    yield table(["", ""], summary, "ll")
     if "accuracy" in result:
         yield from _per_class(result["per_class"])
         yield from _confusion(result)
@@ -59,28 +96,41 @@ def evaluation(result: Result) -> View:
 
 
 def cross_validation(result: Result) -> View:
-    yield table(
-        ["", ""],
-        [
-            ("Accuracy", f"{result['accuracy']:.2%}  (deviation {result['accuracy_std']:.2%} between folds)"),
-            ("Balanced accuracy", f"{result['balanced_accuracy']:.2%}"),
-            ("Log loss", f"{result['log_loss']:.4f}"),
-            ("Folds", ", ".join(percent(accuracy) for accuracy in result["fold_accuracy"])),
-        ],
-        "ll",
-    )
+    if "rmse" in result:
+        summary = _number_figures(result, f"  (deviation {wording.value(result['rmse_std'])} between folds)")
+        yield table(["", ""], [*summary, ("Folds", ", ".join(map(wording.value, result["fold_rmse"])))], "ll")
+        return
+    accuracy = f"{result['accuracy']:.2%}  (deviation {result['accuracy_std']:.2%} between folds)"
+    folds = ", ".join(map(percent, result["fold_accuracy"]))
+    yield table(["", ""], [("Accuracy", accuracy), *_class_figures(result), ("Folds", folds)], "ll")
     yield from _per_class(result["per_class"])
 
 
+def _verdict(measure: str, test: str, p_value: float) -> str:
+    verdict = "unlikely to be chance" if p_value < 0.05 else "within chance"
+    return f"{measure}, by {test}: p = {p_value:.3g}; {verdict}."
+
+
 def comparison(result: Result) -> View:
+    if "rmse" in result:
+        columns = [*(map(wording.value, result[key]) for key in ("rmse", "mae")), map(_figure, result["r2"])]
+        yield table(["Model", "RMSE", "MAE", "R²"], zip(result["models"], *columns, strict=True))
+        yield lines(_verdict(f"Squared error on {count(result['rows'], 'row')}", "a paired test", result["p_value"]))
+        return
     counts = result["counts"]
-    rows = zip(result["models"], result["accuracy"], (counts["only_first"], counts["only_second"]), strict=True)
+    accuracies, alone = (f"{value:.2%}" for value in result["accuracy"]), (counts["only_first"], counts["only_second"])
+    figures = (map(_figure, result[key]) for key in ("log_loss", "auc"))
     yield table(
-        ["Model", "accuracy", "alone right"], ((name, f"{accuracy:.2%}", alone) for name, accuracy, alone in rows)
+        ["Model", "accuracy", "alone right", "log loss", "AUC"],
+        zip(result["models"], accuracies, alone, *figures, strict=True),
     )
-    verdict = "unlikely to be chance" if result["p_value"] < 0.05 else "well within chance"
+    tests = [
+        ("Accuracy", "McNemar's exact test", result["p_value"]),
+        ("Log loss", "a paired test", result["log_loss_p_value"]),
+        ("AUC", "DeLong's test", result["auc_p_value"]),
+    ]
     yield lines(
         f"Of {count(result['rows'], 'row')},"
         f" both are right on {counts['both']:,} and neither on {counts['neither']:,}.",
-        f"McNemar's exact test: p = {result['p_value']:.3g}; the difference is {verdict}.",
+        *(_verdict(*test) for test in tests if test[2] is not None),
     )

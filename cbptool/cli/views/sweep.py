@@ -10,16 +10,20 @@ def trials(result: Result) -> View:
     yield lines(*(f"{trial['data']} {wording.flags(trial['options'])}" for trial in result["trials"]))
 
 
+def _figure(value: float | None, measure: str) -> str:
+    return "-" if value is None else f"{value:.2%}" if measure.endswith("accuracy") else wording.value(value)
+
+
 def ranking(result: Result) -> View:
+    measure = result["rank_by"]
     rows = (
         (
             place,
-            f"{entry['accuracy']:.2%}",
-            f"{entry['accuracy_std']:.2%}",
+            *(_figure(entry.get(key), measure) for key in (measure, f"{measure}_std")),
             entry["seeds"],
             entry["data"],
             wording.flags(entry["varied"]),
         )
         for place, entry in enumerate(result["ranking"][:_SETTINGS], 1)
     )
-    yield table(["#", "accuracy", "spread", "seeds", "data", "options"], rows, "rrrrll")
+    yield table(["#", measure, "spread", "seeds", "data", "options"], rows, "rrrrll")

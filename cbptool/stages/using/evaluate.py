@@ -1,129 +1,170 @@
 """Measuring a model on labelled rows, block by block."""
 
-import math
-from collections import Counter
+import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.errors import DataError, GateError, count, listing, quote
+from cbptool.errors import DataError, count, listing, quote
 from cbptool.features.encoders.base import Surprises
+from cbptool.learning.target import Number
+from cbptool.metrics.classes import ClassTally
+from cbptool.metrics.tally import tally_for
 from cbptool.model.artifact import Document
-from cbptool.model.model import Model
+from cbptool.model.model import Answers, Model
 from cbptool.options.using import EvalOptions
-from cbptool.progress import warn
+from cbptool.progress import note, warn
 from cbptool.stages.preparing import fingerprint, hash_of
+from cbptool.stages.using import gates
+from cbptool.stages.using.requests import chosen_rows, target_for
 from cbptool.system import limits
 from cbptool.tables import labels
 from cbptool.tables.dataset import Dataset
 
-_THRESHOLDS = np.array([0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
-_LEAST = 1e-15  # The probability that a wrong answer of full confidence is charged for.
+check_gates = gates.check
+
+_HARDLY_ANY = 0.05  # With a smaller share of known labels, the figures would only measure the mismatch.
+_DOMINANT_SHARE, _DOMINANT_FROM = 0.9, 20  # One row with this share of the squared error, among so many, is named.
 
 
-def wilson(right: int, rows: int) -> list[float]:
-    """The 95% score interval of a proportion."""
-    z = 1.959964
-    middle, half = right + z * z / 2, z * math.sqrt(right * (rows - right) / rows + z * z / 4)
-    return [max(0.0, (middle - half) / (rows + z * z)), min(1.0, (middle + half) / (rows + z * z))]
+class LabelledRows(NamedTuple):
+    data: Dataset  # The rows to judge by.
+    truth: Array  # Their class numbers, or their values.
+    unlabelled: int  # How many others had no label.
 
 
-def log_loss(own: Array) -> float:
-    """Summed over rows, from the probability of each one's true class."""
-    return -float(np.log(np.maximum(own, _LEAST)).sum())
-
-
-def metrics(classes: Sequence[str], confusion: Array) -> Document:
-    """The figures that follow from a confusion matrix, whose rows are the true classes."""
-    sizes, calls, hits = confusion.sum(1).tolist(), confusion.sum(0).tolist(), np.diag(confusion).tolist()
-    per_class = {
-        name: {"rows": size, "recall": hit / size if size else None, "precision": hit / called if called else None}
-        for name, size, called, hit in zip(classes, sizes, calls, hits, strict=True)
-    }
-    return {
-        "rows": sum(sizes),
-        "errors": sum(sizes) - sum(hits),
-        "accuracy": sum(hits) / sum(sizes),
-        "accuracy_interval": wilson(sum(hits), sum(sizes)),
-        "balanced_accuracy": float(np.mean([hit / size for hit, size in zip(hits, sizes, strict=True) if size])),
-        "classes": list(classes),
-        "confusion": confusion.tolist(),
-        "per_class": per_class,
-    }
-
-
-def labelled_rows(data: Dataset, model: Model, classes: list[str]) -> tuple[Dataset, Array, int]:
-    """The rows to judge by, their class numbers, and how many had no label. New labels join `classes`."""
+def labelled_rows(data: Dataset, model: Model, classes: list[str]) -> LabelledRows:
+    """Every row that has a label, however odd. Labels that are new join `classes`."""
     model.schema.locate(data.table)
-    text = labels.require(data.table, model.schema, data.options)
-    codes, unknown = labels.numbered(text, classes)
-    chosen = labels.chosen(text, data.options)
-    classes += unknown
-    limits.check_count(
-        data.table.source, len(classes), limits.CLASSES, "classes", "check that --label names the class column"
+    if isinstance(model.target, Number):
+        truth = labels.numbers(data.table, model.schema, data.options)
+        keep = ~np.isnan(truth)
+    else:
+        data = chosen_rows(data, model)
+        truth, unknown = labels.numbered(labels.require(data.table, model.schema, data.options), classes)
+        classes += unknown
+        limits.check_count(
+            data.table.source, len(classes), limits.CLASSES, "classes", "check that --label names the class column"
+        )
+        keep = truth != labels.EMPTY
+    return LabelledRows(data if keep.all() else data.take(np.flatnonzero(keep)), truth[keep], int((~keep).sum()))
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalpha, name.casefold())) if not any(map(str.isdigit, name)) else name
+
+
+def _check_labels(source: str, known: Sequence[str], rows: dict[str, int]) -> None:
+    """Refuse labels that are not the model's: nearly all of them, or one that stands in for an absent class."""
+    unknown = sorted(rows.keys() - set(known), key=lambda name: (-rows[name], name))
+    absent = {_letters(name): name for name in known if not rows[name] and _letters(name)}
+    respelled = [(name, absent[_letters(name)]) for name in unknown if _letters(name) in absent]
+    if not respelled and sum(rows[name] for name in known) >= _HARDLY_ANY * sum(rows.values()):
+        return
+    near = ((name, match) for name in unknown[:20] for match in difflib.get_close_matches(name, known, 1))
+    for name, match in chain(respelled, near):
+        raise DataError(f"{source} has the label {quote(name)} where the model has {quote(match)}; spell them alike")
+    raise DataError(
+        f"{source} has the labels {listing(unknown)}, and the model knows {listing(known)};"
+        " check that --label names the class column"
     )
-    keep = chosen & (codes != labels.EMPTY)
-    return data if keep.all() else data.take(np.flatnonzero(keep)), codes[keep], int((chosen & ~keep).sum())
 
 
-@dataclass
-class _Tally:
-    model: Model
-    classes: list[str]
-    pairs: Counter[tuple[int, int]] = field(default_factory=Counter)
-    by_confidence: Array = field(default_factory=lambda: np.zeros((len(_THRESHOLDS), 2), np.int64))
-    surprises: Surprises = field(default_factory=Surprises)
-    loss: float = 0.0
-    squares: float = 0.0
-    hashed: int = 0
-    unlabelled: int = 0
+class Measurement:
+    """A tally of a model's answers, and what else is worth knowing about the rows."""
 
-    def add(self, block: Dataset) -> None:
-        block, truth, unlabelled = labelled_rows(block, self.model, self.classes)
-        said, probabilities, squares, inputs = self.model.answer(
-            block, True, self.model.distances if self.model.kind == "codebook" else None
-        )
-        assert probabilities is not None
-        rows, known = np.arange(len(truth)), truth < len(self.model.classes)
-        own = np.where(known, probabilities[rows, truth * known], 0)
-        keys, times = np.unique(truth.astype(np.int64) * limits.CLASSES + said, return_counts=True)
-        self.pairs.update(
-            {divmod(key, limits.CLASSES): n for key, n in zip(keys.tolist(), times.tolist(), strict=True)}
-        )
-        bands = np.searchsorted(_THRESHOLDS, probabilities[rows, said], "right") - 1
-        self.by_confidence += np.bincount(2 * bands + (said == truth), minlength=self.by_confidence.size).reshape(-1, 2)
-        self.loss += log_loss(own)
-        self.squares += 0.0 if squares is None else float(squares.sum(dtype=np.float64))
-        self.hashed += hash_of(self.model.flow(block)[0])
-        self.unlabelled += unlabelled
-        inputs.tally(self.surprises)
+    def __init__(self, model: Model, first: Dataset) -> None:
+        self.model, self.options, self.source = model, first.options, first.table.source
+        self.tally = tally_for(target_for(model, first.options))
+        self._classes = self.tally.classes if isinstance(self.tally, ClassTally) else []
+        self._surprises = Surprises()
+        self._squares, self._hashed, self._unlabelled = 0.0, 0, 0
+        self._worst = 0.0, ""  # The largest error in a number, and its place.
 
-    def rejection(self) -> list[Document]:
-        kept = self.by_confidence[::-1].cumsum(0)[::-1].tolist()
-        return [
-            {
-                "threshold": threshold,
-                "rejected": 1 - (wrong + right) / sum(kept[0]),
-                "accuracy": right / (wrong + right) if wrong + right else None,
-            }
-            for threshold, (wrong, right) in zip(_THRESHOLDS.tolist(), kept, strict=True)
-        ]
+    def rows_of(self, block: Dataset) -> LabelledRows:
+        return labelled_rows(block, self.model, self._classes)
+
+    def add(self, block: Dataset) -> tuple[Array, Answers]:
+        """Gives the truth and the answers of the block's labelled rows."""
+        model, (block, truth, unlabelled) = self.model, self.rows_of(block)
+        answers = model.answer(block, True, model.distances if model.kind == "codebook" else None)
+        self.tally.add(truth, answers.predictions, answers.probabilities)
+        self._squares += 0.0 if answers.measured is None else float(answers.measured.sum(dtype=np.float64))
+        self._hashed += hash_of(model.flow(block)[0])
+        self._unlabelled += unlabelled
+        answers.inputs.tally(self._surprises)
+        if not self._classes and len(truth):
+            errors = np.abs(answers.predictions - truth)
+            self._worst = max(self._worst, (float(errors.max()), block.table.place(int(errors.argmax()))))
+        return truth, answers
+
+    def _stages_that_saw(self) -> list[Document]:
+        return [stage for stage in self.model.stages if stage["data"].get("fingerprint") == fingerprint(self._hashed)]
+
+    @property
+    def is_training_data(self) -> bool:
+        return any("threshold" not in stage["report"] for stage in self._stages_that_saw())
+
+    @property
+    def record(self) -> Document:
+        """What a model's history says of these rows."""
+        recorded = self.options.recorded()
+        given = {name: recorded[name] for name in self.options.non_default()}
+        return {
+            "file": self.source,
+            "rows": self.tally.rows,
+            "fingerprint": fingerprint(self._hashed),
+            "options": given,
+        }
+
+    def figures(self) -> Document:
+        """The tally's, once the labels are found fit to measure by. What was odd about the rows is reported."""
+        labels.check_wanted(self.options, self._classes, self.source)
+        if not self.tally.rows:
+            raise DataError(f"{self.source} has no rows with a label to measure by")
+        result, known = self.tally.result(), self.model.classes
+        if unknown := result.get("classes", [])[len(known) :]:
+            rows = {name: figures["rows"] for name, figures in result["per_class"].items()}
+            _check_labels(self.source, known, rows)
+            errors = count(sum(rows[name] for name in unknown), "error")
+            warn(f"The model never saw the label {listing(unknown)}; that makes {errors}.")
+        self._surprises.report()
+        if self._unlabelled:
+            warn(f"Skipped {count(self._unlabelled, 'row')} with an empty label.")
+        error, place = self._worst
+        if error and self.tally.rows >= _DOMINANT_FROM:
+            share = (error / result["rmse"]) ** 2 / self.tally.rows
+            if share > _DOMINANT_SHARE:
+                warn(f"One row makes {share:.0%} of the squared error; check the label at {place}.")
+        return result
 
     def result(self) -> Document:
-        seen = {truth for truth, _ in self.pairs}
-        shown = [place for place in range(len(self.classes)) if place < len(self.model.classes) or place in seen]
-        confusion = np.zeros((len(self.classes), len(self.classes)), np.int64)
-        confusion[tuple(np.transpose(list(self.pairs)))] = list(self.pairs.values())
-        result = metrics([self.classes[place] for place in shown], confusion[np.ix_(shown, shown)])
-        result |= {"log_loss": self.loss / result["rows"], "rejection": self.rejection()}
-        result["training_data"] = any(
-            stage["data"].get("fingerprint") == fingerprint(self.hashed) for stage in self.model.stages
-        )
+        """What `eval` gives."""
+        result = self.figures() | {"training_data": self.is_training_data}
+        if isinstance(self.tally, ClassTally):
+            result |= {"rejection": self.tally.rejection(), "threshold": self.tally.target.threshold}
+            if not self.tally.target.shares:
+                note("The model does not hold its classes' shares in training, so the baseline has these rows' own.")
         if self.model.kind == "codebook":
-            result["distortion"] = self.squares / result["rows"]
+            result["distortion"] = self._squares / result["rows"]
+        if result["training_data"]:
+            warn("This is the data that the model was trained on, so these figures flatter it.")
+        elif result.get("threshold") is not None and self.model.stages[-1] in self._stages_that_saw():
+            warn("The threshold was set on these rows; measure it on others.")
         return result
+
+
+def measure(blocks: Iterable[Dataset], model: Model) -> Measurement:
+    rest = iter(blocks)
+    block = next(rest)
+    measurement = Measurement(model, block)
+    measurement.add(block)
+    for block in rest:
+        measurement.add(block)
+    return measurement
 
 
 def _distortion(blocks: Iterable[Dataset], model: Model) -> Document:
@@ -137,39 +178,11 @@ def _distortion(blocks: Iterable[Dataset], model: Model) -> Document:
     return {"rows": rows, "distortion": total / max(1, rows)}
 
 
-def evaluate(blocks: Iterable[Dataset], model: Model) -> Document:
-    if not model.calibrated:
-        return _distortion(blocks, model)
-    tally = _Tally(model, list(model.classes))
-    for block in blocks:
-        tally.add(block)
-    labels.check_wanted(block.options, tally.classes, block.table.source)
-    if not tally.pairs:
-        raise DataError(f"{block.table.source} has no rows with a label to measure by")
-    result = tally.result()
-    tally.surprises.report()
-    if tally.unlabelled:
-        warn(f"Skipped {count(tally.unlabelled, 'row')} with an empty label.")
-    if unknown := result["classes"][len(model.classes) :]:
-        rows = sum(result["per_class"][name]["rows"] for name in unknown)
-        warn(f"The model never saw the label {listing(unknown)}; that makes {count(rows, 'error')}.")
-    if result["training_data"]:
-        warn("This is the data that the model was trained on, so these figures flatter it.")
+def evaluate(blocks: Iterable[Dataset], model: Model, options: EvalOptions | None = None) -> Document:
+    """With `options`, their gates are checked too."""
+    if options:
+        gates.check_fit(model, options)
+    result = measure(blocks, model).result() if model.calibrated else _distortion(blocks, model)
+    if options:
+        gates.check(result, options)
     return result
-
-
-def check_gates(result: Document, options: EvalOptions) -> None:
-    if "accuracy" not in result and (options.min_accuracy is not None or options.min_recall is not None):
-        raise GateError("a codebook without classes has no accuracy; pass it through cbptool calibrate first")
-    if options.min_accuracy is not None and result["accuracy"] < options.min_accuracy:
-        raise GateError(f"the accuracy of {result['accuracy']:.4g} is below --min-accuracy {options.min_accuracy:g}")
-    if options.min_recall is not None:
-        recalls = {name: figures["recall"] for name, figures in result["per_class"].items()}
-        worst = min((name for name in recalls if recalls[name] is not None), key=recalls.__getitem__)
-        if recalls[worst] < options.min_recall:
-            raise GateError(
-                f"the recall of {recalls[worst]:.4g} for class {quote(worst)} is below --min-recall"
-                f" {options.min_recall:g}"
-            )
-        if absent := [name for name, recall in recalls.items() if recall is None]:
-            warn(f"--min-recall could not check the class {listing(absent)}, which has no rows here.")
