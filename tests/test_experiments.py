@@ -69,7 +69,7 @@ def test_split_by_group_and_by_age():
     run("split data.csv train.csv test.csv --last --share 0.1")
     assert read("test.csv")[1:] == read("data.csv")[-60:]
     assert "also an input" in refused("split data.csv data.csv test.csv", status=2)
-    assert "different" in refused("split data.csv test.csv ./test.csv", status=2)
+    assert "same file" in refused("split data.csv test.csv ./test.csv", status=2)
 
 
 def test_cv_keeps_its_contract_and_writes_out_of_fold_predictions():
