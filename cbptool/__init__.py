@@ -8,6 +8,7 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from cbptool.api import (
         calibrate,
+        check,
         compare,
         convert,
         cv,
@@ -39,6 +40,7 @@ __all__ = [
     "ModelError",
     "UsageError",
     "calibrate",
+    "check",
     "compare",
     "compile",
     "convert",

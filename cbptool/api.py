@@ -27,7 +27,7 @@ from cbptool.options.stages import (
     RunOptions,
     TrainOptions,
 )
-from cbptool.options.using import CvOptions, EvalOptions, SplitOptions, SweepOptions
+from cbptool.options.using import CvOptions, EvalOptions, SplitOptions, SweepOptions, ThresholdOptions
 from cbptool.system import files
 from cbptool.system.files import PathLike
 
@@ -44,8 +44,6 @@ A = TypeVar("A")
 B = TypeVar("B")
 C = TypeVar("C")
 Result = dict[str, Any]
-
-_BLOCK_PROBABILITIES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -74,23 +72,29 @@ def _read(data: Data, model: Model | None = None, verbatim: bool = False) -> Dat
 
 def blocks(data: Data, model: Model, live: bool = False, **asked: Any) -> Iterator[Dataset]:
     """A few rows at a time: the fewer, the more probabilities each has. `asked` goes into the reader's request."""
+    from cbptool.stages.using.requests import in_blocks
     from cbptool.tables.dataset import Dataset
 
-    size = max(256, _BLOCK_PROBABILITIES // max(1, len(model.classes)))
     if isinstance(data, Dataset):
         stream = iter([data])
     else:
         stream = Dataset.stream(_file(data).path, replace(model.request(_file(data).options), **asked), live)
     for block in stream:
-        yield from (
-            [block] if len(block) <= size else (block.take(slice(at, at + size)) for at in range(0, len(block), size))
-        )
+        yield from in_blocks(block, model)
 
 
-def _rows(data: Data, model: Model) -> Rows:
+def _rows(data: Dataset, model: Model) -> Rows:
     from cbptool.stages.preparing import inherited
 
-    return inherited(_read(data, model), model.preprocessing, model.target)
+    return inherited(data, model.preprocessing, model.target)
+
+
+def _finished(model: Model, data: Dataset, rows: Rows) -> Model:
+    """With what reasons and `check` need of the training rows."""
+    from cbptool.stages.explaining import explained
+    from cbptool.stages.profiling import profiled
+
+    return profiled(explained(model, rows.origin, rows.weights), data)
 
 
 def _with_options(data: Data, reading: dict[str, Any]) -> Data:
@@ -150,16 +154,21 @@ def quantize(data: Data, options: QuantizeOptions) -> Model:
     from cbptool.stages import quantize as stage
     from cbptool.stages.preparing import fitted
 
-    preprocessing, rows = fitted(_read(data), options, stage.is_supervised(options))
-    return stage.quantize(rows, preprocessing, options)
+    preprocessing, rows = fitted(dataset := _read(data), options, stage.is_supervised(options))
+    return _finished(stage.quantize(rows, preprocessing, options), dataset, rows)
 
 
-@takes(CalibrateOptions)
-def calibrate(data: Data, model: Model, options: CalibrateOptions) -> Model:
-    """Give each prototype of a codebook its class shares."""
+@takes(ThresholdOptions)
+def calibrate(data: Data, model: Model, options: ThresholdOptions) -> Model:
+    """Give each prototype of a codebook its class shares; or, with a goal, set a network's threshold."""
+    if options.goals:
+        from cbptool.stages.threshold import set_threshold
+
+        return set_threshold(blocks(data, model), model, options)
     from cbptool.stages import calibrate as stage
 
-    return stage.calibrate(_rows(data, model), model, options)
+    rows = _rows(dataset := _read(data, model), model)
+    return _finished(stage.calibrate(rows, model, options.narrowed(CalibrateOptions)), dataset, rows)
 
 
 @takes(ConvertOptions)
@@ -167,7 +176,8 @@ def convert(data: Data, model: Model, options: ConvertOptions) -> Model:
     """Turn a codebook or an FSM network into a CBP network, or that back into a codebook."""
     from cbptool.stages import convert as stage
 
-    return stage.convert(_rows(data, model), model, options)
+    rows = _rows(dataset := _read(data, model), model)
+    return _finished(stage.convert(rows, model, options), dataset, rows)
 
 
 @takes(FsmOptions)
@@ -176,13 +186,15 @@ def init_fsm(data: Data, options: FsmOptions) -> Model:
     from cbptool.stages import init_fsm as stage
     from cbptool.stages.preparing import fitted
 
-    preprocessing, rows = fitted(_read(data), options, supervised=True, mix=False)
-    return stage.init_fsm(rows, preprocessing, options)
+    preprocessing, rows = fitted(dataset := _read(data), options, supervised=True, mix=False)
+    return _finished(stage.init_fsm(rows, preprocessing, options), dataset, rows)
 
 
 @contextmanager
 def training(data: Data, model: Model | None, options: TrainOptions) -> Iterator[Model]:
     """Train, and remove the checkpoint only once the block has dealt with the model."""
+    from cbptool.stages.profiling import profiled
+
     began = time.monotonic()
     if (model is None) == (options.init is None):
         raise UsageError("train takes either a model to continue, or --init to start afresh")
@@ -194,11 +206,11 @@ def training(data: Data, model: Model | None, options: TrainOptions) -> Iterator
     if options.tune and options.init != "auto":
         from cbptool.experiments.tuning import tune
 
-        yield tune(dataset, options, began)
+        yield profiled(tune(dataset, options, began), dataset)
     else:
         from cbptool.stages.training import train as stage
 
-        yield stage.train(dataset, model, options, began)
+        yield profiled(stage.train(dataset, model, options, began), dataset)
     if options.checkpoint is not None:
         Path(options.checkpoint).unlink(missing_ok=True)
 
@@ -226,9 +238,7 @@ def evaluate(data: Data, model: Model, options: EvalOptions) -> Result:
     """What `cbptool eval --json` prints. A gate that refuses raises GateError."""
     from cbptool.stages.using import evaluate as stage
 
-    result = stage.evaluate(blocks(data, model), model)
-    stage.check_gates(result, options)
-    return result
+    return stage.evaluate(blocks(data, model), model, options)
 
 
 @takes(PredictOptions)
@@ -238,6 +248,14 @@ def predict(data: Data, model: Model, options: PredictOptions) -> Result:
 
     [columns] = stage.predict([_read(data, model)], model, options)
     return stage.as_arrays(columns)
+
+
+@takes(RunOptions)
+def check(data: Data, model: Model, options: RunOptions) -> Result:
+    """What `cbptool check --json` prints: how these rows differ from those of training, and whether they `drifted`."""
+    from cbptool.stages.using import check as stage
+
+    return stage.check(blocks(data, model), model)
 
 
 @takes(ExplainOptions)
@@ -293,7 +311,7 @@ def cv(data: Data, options: CvOptions) -> Result:
 
 @takes(RunOptions)
 def compare(data: Data, first: Model, second: Model, options: RunOptions) -> Result:
-    """McNemar's exact test of two models on the same rows."""
+    """Paired tests of two models on the same rows."""
     from cbptool.experiments import comparing
 
     return comparing.compare(_read(data, first), first, second)

@@ -25,6 +25,7 @@ COMMANDS = {
     "Use a model": {
         "eval": "Measure a model on labelled rows.",
         "predict": "Classify rows, one line each.",
+        "check": "Say how new rows differ from training.",
         "explain": "Say why one row gets its class.",
         "info": "Describe a model and how it was made.",
         "rules": "Print an FSM network's if-then rules.",

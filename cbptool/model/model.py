@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cbptool.arrays import Array
+from cbptool.drift.profile import Profile
+from cbptool.effects.background import Background
+from cbptool.effects.explainer import Effects, Explainer
 from cbptool.errors import ModelError
 from cbptool.features.encoders.base import Inputs, Surprises
 from cbptool.features.preprocessing import Flow, Preprocessing
@@ -54,7 +57,9 @@ class Model:
     stages: Sequence[Document] = ()  # The history, which nothing but people reads.
     familiarity: Familiarity | None = None
     intervals: Intervals | None = None
-    relevance: Mapping[str, float] | None = None  # Each input column's share.
+    background: Background | None = None  # What effects are measured against. A version 1 model has none.
+    relevance: Mapping[str, float] | None = None  # Each input column's share of the effects.
+    profile: Profile | None = None
     rules: Document | None = None  # Those of an unrotated FSM network.
     format_version: int = artifact.VERSION  # Of the file that it was read from.
 
@@ -102,9 +107,8 @@ class Model:
     def with_classifier(self, classifier: Predictor, preprocessing: Preprocessing | None = None) -> "Model":
         """With another predictor, and so without what was worked out from the last one."""
         preprocessing = preprocessing or self.preprocessing
-        return replace(
-            self, preprocessing=preprocessing, classifier=classifier, intervals=None, relevance=None, rules=None
-        )
+        outdated: dict[str, Any] = dict.fromkeys(("intervals", "background", "relevance", "rules"))
+        return replace(self, preprocessing=preprocessing, classifier=classifier, **outdated)
 
     def after(self, command: str, options: Options, report: Document, data: Document) -> "Model":
         """This model, with one more stage in its history."""
@@ -140,6 +144,17 @@ class Model:
         blocks = flow.map(lambda _, x: (*self.answer_features(x, proba), measure(x) if measure else None))
         predictions, probabilities, measured = (_joined(own) for own in zip(*blocks, strict=True))
         return Answers(predictions, probabilities, measured, inputs)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        if self.background is None:
+            raise ModelError("a model of format version 1 has no effects; train it again to get reasons")
+        return Explainer(self.preprocessing, self.classifier, self.target, self.background)
+
+    def effects(self, X: Any) -> Effects:
+        """Each row's score as a base and an effect for each input column."""
+        explainer, flow = self.explainer, replace(self.flow(_as_data(X))[0], steps=())
+        return Effects(*map(_joined, zip(*flow.map(lambda _, encoded: explainer.of(encoded)), strict=True)))
 
     def _answer_any(self, X: Any, proba: bool) -> tuple[Array, Array | None]:
         """A small, clean matrix needs no table, which would cost more than the work."""
@@ -186,7 +201,7 @@ class Model:
             "steps": [parts.store(step, f"step{place}", arrays) for place, step in enumerate(preprocessing.steps)],
             "magnitude": preprocessing.magnitude,
             **{name: parts.store(getattr(self, name), name, arrays) for name in _PARTS},
-            "relevance": self.relevance,
+            "relevance": None if self.relevance is None else dict(self.relevance),
             "rules": self.rules,
             "stages": list(self.stages),
         }

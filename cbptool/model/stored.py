@@ -48,7 +48,8 @@ class Stored(NamedTuple):
         _check_record({key: document[key] for key in document.keys() - shapes.parts.SHAPES.keys()}, _TOP)
         for stage in document["stages"]:
             _check_record(stage, _STAGE)
-        classifier, sizes = document["classifier"], {"f": self.encoding().width, "c": 0}
+        width = self.encoding().width
+        classifier, sizes = document["classifier"], {"f": width, "c": 0}
         shapes.steps.check_order([step["kind"] for step in document["steps"]], classifier["kind"])
         for place, step in enumerate(document["steps"]):
             own = {"i": sizes["f"]}
@@ -60,7 +61,7 @@ class Stored(NamedTuple):
         for name, shape in shapes.parts.SHAPES.items():
             if document.get(name) is not None:
                 require(document[name]["kind"] == name, f"{name} is of the wrong kind")
-                shape.check(document[name], self.arrays_of(name), dict(sizes))
+                shape.check(document[name], self.arrays_of(name), sizes | {"w": width})
         return sizes
 
     def summary(self) -> Document:

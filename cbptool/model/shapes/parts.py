@@ -3,6 +3,7 @@
 import math
 
 from cbptool.model.shapes.base import Members, Shape, among, list_of, positive, require
+from cbptool.model.shapes.profile import FAMILIARITY, PROFILE
 
 
 def _classes(members: Members, sizes: dict[str, int]) -> None:
@@ -38,7 +39,9 @@ TARGETS = {
 }
 
 SHAPES = {
-    "familiarity": Shape("model.familiarity:Familiarity", {"reach": positive}, {"means": "uf", "scale": "f"}),
+    "background": Shape("effects.background:Background", arrays={"values": "pw", "gaps": "pw"}),  # w: before the steps
+    "familiarity": FAMILIARITY,
+    "profile": PROFILE,
     "intervals": Shape(
         "learning.intervals:Intervals",
         {"rows": positive},
