@@ -14,7 +14,6 @@ from typing import Any, cast
 import numpy as np
 
 from cbptool import api
-from cbptool.errors import CbptoolError
 from cbptool.kernels.simd import pool
 from cbptool.model.model import Model
 from cbptool.options.stages import QUANTIZERS
@@ -109,7 +108,7 @@ def _main(job: str) -> None:
     with pool.budget(1):
         JOBS[job]()
     if cache.failures:
-        raise CbptoolError(f"{cache.folder()}: {cache.failures[0].strerror}")
+        sys.exit(f"{cache.folder()}: {cache.failures[0].strerror}")
 
 
 if __name__ == "__main__":
