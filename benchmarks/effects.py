@@ -98,6 +98,7 @@ def speed(folder, name):
     )
     held, stop = [(x[cut : len(train)], y[cut : len(train)])], lightgbm.early_stopping(60, verbose=False)
     peer.fit(x[:cut], y[:cut], eval_set=held, callbacks=[stop])
+    model.effects(test.drop("target")[:1])  # Loads the kernels.
     fresh, began = Model.restored(model.stored()), time.process_time()
     fresh.effects(test.drop("target"))
     ours = time.process_time() - began

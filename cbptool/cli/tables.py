@@ -3,16 +3,22 @@
 import io
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
 from cbptool.cli.terminal import inert, is_terminal
 
 Result = dict[str, Any]
 View = Iterator[Any]
+
+_GAP = 2
+_NARROWEST = 20  # Text is not wrapped to less.
+_LONG_NAME = 30
 
 
 def line(text: str, style: str = "") -> Text:
@@ -23,15 +29,70 @@ def lines(*texts: str) -> Text:
     return Text("\n").join(line(text) for text in texts)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], align: str = "l") -> Table:
+@dataclass(frozen=True)
+class _Table:
+    """One that is too wide loses nothing, as rich's own would.
+
+    First its text is wrapped, then a long name gets a line to itself, and then the columns that are left over
+    go on below, beside the names again.
+    """
+
+    headers: list[str]
+    rows: list[list[str]]
+    left: list[bool]
+
+    def _widths(self, room: int) -> list[int]:
+        columns = [[cell_len(cell) for cell in column] for column in zip(self.headers, *self.rows, strict=True)]
+        widths = [max(column) for column in columns]
+
+        def excess() -> int:
+            return sum(widths) + _GAP * (len(widths) - 1) - room
+
+        texts = [place for place in range(1, len(widths)) if self.left[place]]
+        while excess() > 0 and max((widths[place] for place in texts), default=0) > _NARROWEST:
+            widths[max(texts, key=widths.__getitem__)] -= 1
+        if excess() > 0:
+            widths[0] = min(widths[0], max(widths[0] - excess(), min(_LONG_NAME, room // 2)))
+        return [widths[0], *(min(width, max(1, room - widths[0] - _GAP)) for width in widths[1:])]
+
+    def _bands(self, widths: list[int], room: int) -> list[list[int]]:
+        bands = [[0]]
+        for place in range(1, len(widths)):
+            if len(bands[-1]) > 1 and sum(widths[own] + _GAP for own in bands[-1]) + widths[place] > room:
+                bands.append([0])
+            bands[-1].append(place)
+        return bands
+
+    def _row(self, console: Console, cells: list[str], band: list[int], widths: list[int], style: str) -> View:
+        if cell_len(cells[0]) > widths[0]:
+            yield Text(cells[0], style)
+            cells = ["", *cells[1:]]
+        texts = (Text.assemble((cells[place], style)) for place in band)
+        wrapped = [
+            t.wrap(console, widths[p]) if t.cell_len > widths[p] else [t] for t, p in zip(texts, band, strict=True)
+        ]
+        for pieces in zip_longest(*wrapped):
+            filled = [piece or Text() for piece in pieces]
+            for piece, place in zip(filled, band, strict=True):
+                piece.align("left" if self.left[place] else "right", widths[place])
+            yield Text(" " * _GAP).join(filled)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> View:
+        widths = self._widths(options.max_width)
+        for number, band in enumerate(self._bands(widths, options.max_width)):
+            if number:
+                yield Text()
+            if any(self.headers):
+                yield from self._row(console, self.headers, band, widths, "bold underline")
+            for row in self.rows:
+                yield from self._row(console, row, band, widths, "")
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], align: str = "l") -> _Table:
     """`align` has l or r for the first columns; the others hold numbers. Empty headers are left out."""
-    made = Table(box=None, pad_edge=False, header_style="bold underline", show_header=any(headers))
-    for place, header in enumerate(headers):
-        left = align[place : place + 1] == "l"
-        made.add_column(line(header), justify="left" if left else "right", overflow="fold", no_wrap=not left)
-    for row in rows:
-        made.add_row(*(line(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row))
-    return made
+    cells = [[inert(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in row] for row in rows]
+    cells = [row + [""] * (len(headers) - len(row)) for row in cells]
+    return _Table(list(map(inert, headers)), cells, [align[place : place + 1] == "l" for place in range(len(headers))])
 
 
 def render(parts: Iterable[Any], stream: Any) -> str:
@@ -46,6 +107,6 @@ def render(parts: Iterable[Any], stream: Any) -> str:
     for place, part in enumerate(parts):
         if place:
             console.print()
-        # A line is left for the terminal to wrap, so that a command in it can be copied whole.
-        console.print(part, soft_wrap=isinstance(part, Text))
+        # A line is left for the terminal to wrap, so that a command or a name in it can be copied whole.
+        console.print(part, soft_wrap=True)
     return "".join(row.rstrip() + "\n" for row in text.getvalue().splitlines())

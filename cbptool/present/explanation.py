@@ -1,5 +1,6 @@
-"""Why a row gets its class."""
+"""Why a row gets its class, its number or its segment."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,17 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.errors import DataError, UsageError, count, quote
 from cbptool.kernels.search.nearest import assign
-from cbptool.model.model import Model
+from cbptool.learning.target import Number
+from cbptool.model.model import Answers, Model
+from cbptool.present import prototypes
+from cbptool.stages.using import requests
 from cbptool.stages.using.predict import ids_of
 from cbptool.tables import cells, labels
 from cbptool.tables.dataset import Dataset
 
 _UNITS, _DIFFERENCES = 5, 8
+
+Result = dict[str, Any]
 
 
 def _find_row(data: Dataset, model: Model, wanted: str) -> int:
@@ -33,12 +39,12 @@ def _find_row(data: Dataset, model: Model, wanted: str) -> int:
     )
 
 
-def row_values(data: Dataset, model: Model, row: int) -> dict[str, Any]:
+def row_values(data: Dataset, model: Model, row: int) -> Result:
     """A row's inputs as they were given; a gap is None."""
     table, places = data.table.take(slice(row, row + 1)), model.schema.locate(data.table)
-    values: dict[str, Any] = {}
+    values: Result = {}
     for column in model.schema.inputs:
-        if column.role == "categorical" and column.name in places:
+        if column.role != "numeric" and column.name in places:
             values[column.name] = table.text(places[column.name]).cells()[0] or None
         else:
             number = float(table.values(places[column.name])[0]) if column.name in places else 0.0
@@ -46,62 +52,112 @@ def row_values(data: Dataset, model: Model, row: int) -> dict[str, Any]:
     return values
 
 
-def _described(units: list[int], data: Dataset, model: Model) -> list[dict[str, Any]]:
+def name_of(model: Model, answer: int) -> str:
+    """A class, the column of a number, or a segment's number as `predict` prints it."""
+    if not model.calibrated:
+        return str(answer)
+    if isinstance(model.target, Number):
+        return next((column.name for column in model.schema.columns if column.role == "label"), "the number")
+    return model.classes[answer]
+
+
+def _answer(model: Model, answers: Answers) -> Result:
+    [said] = answers.predictions.tolist()
+    if answers.probabilities is None:
+        prediction = said if model.calibrated else name_of(model, said)
+        return {"prediction": prediction, "probability": None, "probabilities": None}
+    probabilities = answers.probabilities[0].tolist()
+    return {
+        "prediction": model.classes[said],
+        "probability": probabilities[said],
+        "probabilities": dict(zip(model.classes, probabilities, strict=True)),
+    }
+
+
+def _effects(model: Model, one: Dataset) -> Result:
+    """The largest first. A version 1 model has none."""
+    if model.background is None:
+        return dict.fromkeys(("measure", "about", "base", "effects"))
+    [about], [base], [effects] = model.effects(one)
+    return {
+        "measure": model.explainer.measure,
+        "about": name_of(model, int(about)),
+        "base": float(base),
+        "effects": {model.schema.inputs[c].name: float(effects[c]) for c in np.argsort(-abs(effects), kind="stable")},
+    }
+
+
+def _parts(model: Model, x: Array, said: int) -> tuple[Array, float]:
+    """What each part adds to the predicted class's output or to the number, and the bias."""
+    if not model.calibrated:
+        return np.eye(1, len(model.classifier), said)[0], 0.0
+    parts, biases = model.classifier.contributions(x)
+    if isinstance(model.target, Number):
+        return model.target.deviation * parts[:, 0].astype(float), float(model.target.values(biases)[0])
+    return parts[:, said].astype(float), float(biases[said])
+
+
+def _described(units: list[int], owners: Array, data: Dataset, model: Model) -> list[Result]:
     """Each unit's centre in the data's terms or, where features cannot be undone, the row most like it."""
-    described = model.classifier.describe()
-    heads = [{"unit": unit + 1, "class": model.classes[described.classes[unit]]} for unit in units]
+    heads = [{"unit": unit + 1, "class": None if owners[unit] < 0 else name_of(model, owners[unit])} for unit in units]
     if model.preprocessing.invertible:
-        centres = model.preprocessing.records(described.centres[units])
-        return [head | {"centre": centre} for head, centre in zip(heads, centres, strict=True)]
-    rows = assign(described.centres[units], model.transform(data)).tolist()
+        return [head | {"centre": centre} for head, centre in zip(heads, prototypes.records(model, units), strict=True)]
+    rows = assign(model.classifier.describe().centres[units], model.transform(data)).tolist()
     return [head | {"centre": None, "nearest_row": row + 1} for head, row in zip(heads, rows, strict=True)]
 
 
-def _nearest_rival(model: Model, x: Array, label: int) -> list[int]:
-    described = model.classifier.describe()
-    rivals = np.flatnonzero(described.classes != label)
-    return [int(rivals[np.square(described.centres[rivals] - x).sum(1).argmin()])] if len(rivals) else []
+def _cases(model: Model, data: Dataset, x: Array, said: int) -> Result:
+    """The units that add the most to the score, and the nearest that speaks for another answer."""
+    parts, bias = _parts(model, x, said)
+    owners = model.classifier.describe().classes if model.calibrated else np.arange(len(model.classifier))
+    own, score = parts[len(parts) - len(owners) :], float(parts.sum() + bias)  # Curves and rules come before them.
+    chosen = [int(unit) for unit in np.argsort(-np.abs(own), kind="stable")[:_UNITS] if own[unit]]
+    rivals = np.flatnonzero((owners != said) & (owners >= 0))
+    rival = [int(rivals[prototypes.distances(model, x)[rivals].argmin()])] if len(rivals) else []
+    described = _described(chosen + rival, owners, data, model)
+    return {
+        "score": score,
+        "bias": bias,
+        "other_units": float(np.delete(parts, [unit - len(owners) for unit in chosen]).sum()),
+        "units": [
+            unit | {"contribution": float(own[number]), "share": float(own[number] / score) if score else None}
+            for unit, number in zip(described, chosen, strict=False)
+        ],
+        "rival": described[-1] if rival else None,
+    }
 
 
-def _differences(model: Model, x: Array, values: dict[str, Any], rival: dict[str, Any]) -> list[dict[str, Any]]:
-    shares = model.preprocessing.column_shares(x[None] - model.classifier.describe().centres[rival["unit"] - 1]) or {}
-    names = sorted(shares, key=lambda name: -shares[name])[:_DIFFERENCES]
+def _differences(model: Model, x: Array, values: Result, rival: Result) -> list[Result]:
+    shares = prototypes.shares_apart(model, x[None], rival["unit"] - 1)
     return [
-        {"column": name, "value": values[name], "rival": rival["centre"][name], "share": shares[name]} for name in names
+        {"column": name, "value": values[name], "rival": rival["centre"][name], "share": shares[name]}
+        for name in list(shares)[:_DIFFERENCES]
     ]
 
 
-def explain(data: Dataset, model: Model, wanted: str | None) -> dict[str, Any]:
-    """The units' contributions, `other_units` and `bias` add up to `score`, the predicted class's output."""
-    model.require_classes()
+def explain(data: Dataset, model: Model, wanted: str | None) -> Result:
+    """`base` and the `effects` add up to the `measure` of `about`.
+
+    The units' contributions, `other_units` and `bias` add up to `score`: the predicted class's output, or the number.
+    """
+    if model.calibrated:
+        model = replace(model, target=requests.target_for(model, data.options))
     if not len(data):
         raise DataError(f"{data.table.source} has no rows to explain")
     row = _find_row(data, model, wanted) if wanted else 0
     one = data.take(slice(row, row + 1))
     answers, x = model.answer(one, proba=True).warned(), model.transform(one)[0]
-    label, probabilities = int(answers.predictions[0]), np.asarray(answers.probabilities)[0].tolist()
-    parts, biases = model.classifier.contributions(x)
-    parts, score = parts[:, label], float(parts[:, label].sum() + biases[label])
-    chosen = [int(unit) for unit in np.argsort(-np.abs(parts), kind="stable")[:_UNITS] if parts[unit]]
-    described = _described(chosen + _nearest_rival(model, x, label), data, model)
-    rival = described[-1] if len(described) > len(chosen) else None
+    is_number = model.calibrated and isinstance(model.target, Number)
+    cases = _cases(model, data, x, 0 if is_number else int(answers.predictions[0]))
     values = row_values(data, model, row) if model.preprocessing.invertible else None
     ids, truth = ids_of(one, model.schema), labels.find(one.table, model.schema, one.options)
     return {
         "row": row + 1,
         "id": ids and ids[1].cells()[0],
         "label": truth and truth.cells()[0],
-        "prediction": model.classes[label],
-        "probability": probabilities[label],
-        "probabilities": dict(zip(model.classes, probabilities, strict=True)),
-        "score": score,
-        "bias": float(biases[label]),
-        "other_units": float(np.delete(parts, chosen).sum()),
-        "units": [
-            unit | {"contribution": float(parts[number]), "share": float(parts[number] / score) if score else None}
-            for unit, number in zip(described, chosen, strict=False)
-        ],
+        **_answer(model, answers),
+        **_effects(model, one),
+        **cases,
         "values": values,
-        "rival": rival,
-        "differences": _differences(model, x, values, rival) if values and rival else [],
+        "differences": _differences(model, x, values, cases["rival"]) if values and cases["rival"] else [],
     }

@@ -10,6 +10,6 @@ EXAMPLE = "cbptool explain test.csv -m model.h5 --row 7"
 def run(
     data: Data, model: LoadedModel, options: ExplainOptions, output: ResultOutput = None, as_json: Json = False
 ) -> None:
-    """Say why one row gets its class: the units that decided, and how it differs from the nearest rival."""
+    """Say why one row gets its answer: the effect of each column, and the most similar prototypes."""
     result = api.explain(data, model, **options.given())
     streams.write_result(result, "explanation", output, as_json)

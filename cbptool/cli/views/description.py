@@ -10,22 +10,31 @@ from cbptool.present.wording import percent
 _CLASSES, _COLUMNS = 20, 40
 
 
-def description(info: Result) -> View:
+def _task(info: Result) -> list[tuple[str, str]]:
     classes = info["classes"]
+    if info["task"] == "number":
+        label = [column["name"] for column in info["roles"] if column["role"] == "label"]
+        return [("Predicts", ": ".join(["a number", *label]))]
+    more = f", … ({len(classes):,} in all)" if len(classes) > _CLASSES else ""
+    rows = [("Classes", ", ".join(classes[:_CLASSES]) + more or "none yet")]
+    if info["threshold"] is not None:
+        rows.append(
+            (
+                "Threshold",
+                f"{info.get('positive') or 'the positive class'} from a probability of {info['threshold']:.4g}",
+            )
+        )
+    return rows
+
+
+def description(info: Result) -> View:
+    steps = " by " + ", ".join(info["preprocessing"]) if info["preprocessing"] else ""
     yield table(
         ["", ""],
         [
             ("Model", wording.headline(info)),
-            (
-                "Classes",
-                ", ".join(classes[:_CLASSES]) + (f", … ({len(classes):,} in all)" if len(classes) > _CLASSES else "")
-                or "none yet",
-            ),
-            (
-                "Features",
-                f"{info['features']:,}, from {count(len(info['columns']), 'column')} by"
-                f" {', '.join(info['preprocessing'])}",
-            ),
+            *_task(info),
+            ("Features", f"{info['features']:,}, from {count(len(info['columns']), 'column')}{steps}"),
             ("Format", f"version {info['format_version']}"),
         ],
         "ll",

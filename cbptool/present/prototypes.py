@@ -1,0 +1,56 @@
+"""A model's prototypes as people read them: rows of the data, with the columns that matter to each first."""
+
+from typing import Any
+
+import numpy as np
+
+from cbptool.arrays import Array
+from cbptool.kernels.search.nearest import assign
+from cbptool.mixed import parts
+from cbptool.mixed.network import MixedNetwork
+from cbptool.model.model import Model
+
+
+def _costs(network: MixedNetwork, x: Array) -> Array:
+    """(features, rows, prototypes): how far each cell is from each prototype, as that prototype measures."""
+    cells = parts.cells_of(network, x)
+    places, groups = cells.of(network.places).T, network.groups[cells.slots].T
+    return np.array([parts.prototype_costs(network, c, own, groups[c]) for c, own in enumerate(places)])
+
+
+def distances(model: Model, row: Array) -> Array:
+    """From one row of features to each prototype, squared."""
+    if isinstance(model.classifier, MixedNetwork):
+        return np.asarray(_costs(model.classifier, row[None]).sum((0, 1)))
+    return np.asarray(np.square(model.classifier.describe().centres - row).sum(1))
+
+
+def nearest(model: Model, x: Array) -> Array:
+    network = model.classifier
+    if not isinstance(network, MixedNetwork):
+        return assign(x, model.centres)
+    return np.concatenate([_costs(network, x[at : at + 64]).sum(0).argmin(1) for at in range(0, len(x), 64)])
+
+
+def shares_apart(model: Model, x: Array, unit: int) -> dict[str, float]:
+    """Each column's share in the distance from these rows to a prototype, the largest first."""
+    if isinstance(network := model.classifier, MixedNetwork):
+        own = parts.subset(network, *np.zeros((2, 0), int), np.array([unit]))
+        sums = np.bincount(model.preprocessing.encoding.sources, _costs(own, x).sum((1, 2)))
+        shares = dict(zip((c.name for c in model.schema.inputs), (sums / (sums.sum() or 1)).tolist(), strict=True))
+    else:
+        shares = model.preprocessing.column_shares(x - model.centres.centres[unit]) or {}
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def records(model: Model, units: list[int]) -> list[dict[str, Any]]:
+    """A column matters to a prototype as far as it sets it apart from the background, and as the model heeds it."""
+    found = model.preprocessing.records(model.classifier.describe().centres[units]) if units else []
+    if model.background is None or model.relevance is None:
+        return found
+    points, relevance = model.preprocessing.scaled(model.background.points), dict(model.relevance)
+    apart = [shares_apart(model, points, unit) for unit in units]
+    return [
+        {name: record[name] for name in sorted(record, key=lambda name: -own.get(name, 0) * relevance[name] ** 0.5)}
+        for record, own in zip(found, apart, strict=True)
+    ]
