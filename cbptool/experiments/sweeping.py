@@ -122,9 +122,11 @@ def _write_best(trial: Trial, loads: _Loads, folder: Path) -> None:
 
     if not (model.exists() and stamp.exists() and stamp.read_bytes() == stamped()):
         from cbptool.experiments import trials
+        from cbptool.stages.profiling import profiled
 
+        loaded = loads.of(trial)
         with hushed():
-            trials.refit(loads.of(trial), trial.training).save(model)
+            profiled(trials.refit(loaded, trial.training), loaded["data"]).save(model)
         files.write(stamp, stamped())
 
 

@@ -19,12 +19,11 @@ from cbptool.options.using import EvalOptions
 from cbptool.progress import note, warn
 from cbptool.stages.preparing import fingerprint, hash_of
 from cbptool.stages.using import gates
+from cbptool.stages.using.check import Watch
 from cbptool.stages.using.requests import chosen_rows, target_for
 from cbptool.system import limits
 from cbptool.tables import labels
 from cbptool.tables.dataset import Dataset
-
-check_gates = gates.check
 
 _HARDLY_ANY = 0.05  # With a smaller share of known labels, the figures would only measure the mismatch.
 _DOMINANT_SHARE, _DOMINANT_FROM = 0.9, 20  # One row with this share of the squared error, among so many, is named.
@@ -80,7 +79,7 @@ class Measurement:
         self.model, self.options, self.source = model, first.options, first.table.source
         self.tally = tally_for(target_for(model, first.options))
         self._classes = self.tally.classes if isinstance(self.tally, ClassTally) else []
-        self._surprises = Surprises()
+        self._surprises, self._watch = Surprises(), Watch(model)
         self._squares, self._hashed, self._unlabelled = 0.0, 0, 0
         self._worst = 0.0, ""  # The largest error in a number, and its place.
 
@@ -96,6 +95,7 @@ class Measurement:
         self._hashed += hash_of(model.flow(block)[0])
         self._unlabelled += unlabelled
         answers.inputs.tally(self._surprises)
+        self._watch.add(block)
         if not self._classes and len(truth):
             errors = np.abs(answers.predictions - truth)
             self._worst = max(self._worst, (float(errors.max()), block.table.place(int(errors.argmax()))))
@@ -132,6 +132,7 @@ class Measurement:
             errors = count(sum(rows[name] for name in unknown), "error")
             warn(f"The model never saw the label {listing(unknown)}; that makes {errors}.")
         self._surprises.report()
+        self._watch.report()
         if self._unlabelled:
             warn(f"Skipped {count(self._unlabelled, 'row')} with an empty label.")
         error, place = self._worst
