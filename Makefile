@@ -21,6 +21,7 @@ lint: $(VENV)/.installed-dev
 
 reference: $(VENV)/.installed
 	$(BIN)/python docs/reference.py > docs/commands.md
+	$(BIN)/python -m cbptool.compiling.first_run
 
 clean:
 	rm -rf build dist $(VENV)

@@ -11,23 +11,20 @@ from pathlib import Path
 import pytest
 from support import DIGITS, IRIS, PENGUINS, refused, start, wait_until
 
-from cbptool.compiling import jobs, workers
+from cbptool.compiling import first_run, jobs, workers
 from cbptool.errors import CbptoolError
 from cbptool.system import cache, limits
 
 EVERY_JOB = """
-import importlib, json, pkgutil
-from numba.core.dispatcher import Dispatcher
-from cbptool import kernels
+import json
 from cbptool.compiling.jobs import JOBS
+from cbptool.kernels.signatures import every_kernel
 
 for job in JOBS.values():
     job()
-found = pkgutil.walk_packages(kernels.__path__, "cbptool.kernels.")
-things = [thing for module in found for thing in vars(importlib.import_module(module.name)).values()]
 print(json.dumps({
-    f"{kernel.__module__}.{kernel.__name__}": [kernel._cache.entry(s, kernel.targetctx) for s in kernel.signatures]
-    for kernel in things if isinstance(kernel, Dispatcher) and hasattr(kernel._cache, "entry")
+    name: [kernel._cache.entry(signature, kernel.targetctx) for signature in kernel.signatures]
+    for name, kernel in every_kernel().items()
 }))
 """
 
@@ -48,8 +45,11 @@ for data, options in [
     (digits, dict(init="vq", k=60, method="kmeans", shape="elliptical", epochs=1)),
     (penguins, dict(init="vq", metric="full", balance=True)),
     ("penguins.parquet", dict(init="fsm", transfer="rectangular")),
+    (penguins, dict(init="auto")),
+    (digits, dict(init="auto", k=30)),
     (penguins, dict(init="empty", epochs=2)),
     *((cbptool.Dataset.from_arrays(array, x[:, 0] > 0), dict(init="vq", epochs=1)) for array in arrays),
+    *((cbptool.Dataset.from_arrays(array, x[:, 0] > 0), dict(init="auto")) for array in arrays),
 ]:
     model = cbptool.train(data, **options)
     cbptool.predict(data, model, proba=True, reject=0.9)
@@ -125,6 +125,19 @@ def test_a_suspended_process_does_not_hold_up_another_for_ever(monkeypatch):
     assert os.listdir("cache") == ["k"]
 
 
+def test_the_list_for_a_first_run_is_current_and_gives_the_entries_that_training_asks_for(entries):
+    probe = (
+        "from cbptool.compiling import first_run; from cbptool.kernels.signatures import compile_call\n"
+        "for init in first_run.STARTS: [compile_call(call) for call in first_run.calls(init)]\n"
+        "print(first_run.recorded(), end='')"
+    )
+    fill("cache", entries)
+    filled = set(os.listdir("cache"))
+    recorded = subprocess.check_output([sys.executable, "-c", probe], env=using("cache"), text=True)
+    assert recorded == first_run.LIST.read_text(), "run: make reference"
+    assert set(os.listdir("cache")) == filled
+
+
 def running_children(parent):
     children = []
     for status in Path("/proc").glob("[0-9]*/stat"):
@@ -146,7 +159,7 @@ def has_ended(process):
 @pytest.mark.skipif(limits.cores() < 2 or sys.platform != "linux", reason="needs a spare core, and /proc")
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_a_first_train_has_help_that_ends_with_it(number, status):
-    with start("train", IRIS, "--init vq -o m.h5", env=using("cache")) as process:
+    with start("train", IRIS, "--init vq --threads 2 -o m.h5", env=using("cache")) as process:
         wait_until(lambda: running_children(process.pid))
         [worker] = running_children(process.pid)
         process.send_signal(number)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DIGITS, IRIS, ROOT, blobs, iris, read, refused, run, shell, start, table, wait_until, write
+from support import COMMAND, DIGITS, IRIS, ROOT, blobs, iris, read, refused, run, shell, start, table, wait_until, write
 
 import cbptool
 from cbptool import progress
@@ -332,3 +332,13 @@ def test_a_missing_extra_is_one_line(iris_model):
     }
     for extra, line in lines.items():
         assert f'pip install ".[{extra}]"' in refused(line, status=1, env=os.environ | {"PYTHONPATH": "hidden"})
+
+
+def test_the_cron_recipe_reports_drift_and_still_retrains():
+    recipe = (ROOT / "docs" / "cron.md").read_text().partition("```sh\n")[2].partition("```")[0]
+    Path("retrain.sh").write_text(recipe)
+    x, y = blobs(rows=600)
+    cbptool.train(write("data.csv", table(x, y)), init="vq", k=3).save("model.h5")
+    write("today.csv", table(x + np.array([0, 50, 0]), y))
+    before = Path("model.h5").read_bytes()
+    assert "c1" in shell(f"sh retrain.sh {COMMAND.parent} .").out and Path("model.h5").read_bytes() != before

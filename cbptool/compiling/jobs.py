@@ -1,23 +1,19 @@
-"""Small jobs that between them call every kernel with every signature. As a program, it runs the one named.
+"""Small jobs that between them call every kernel with every signature.
 
 They use the public functions alone, so they reach the kernels just as a user's job does.
 """
 
-import gc
-import os
-import sys
-import threading
+import tempfile
 from collections.abc import Callable
 from itertools import product
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from cbptool import api
-from cbptool.kernels.simd import pool
 from cbptool.model.model import Model
 from cbptool.options.stages import QUANTIZERS
-from cbptool.system import cache
 from cbptool.tables.dataset import Dataset
 
 
@@ -29,11 +25,26 @@ def _rows(rows: int = 200, columns: int = 4, classes: int = 3) -> Dataset:
     return Dataset.from_arrays(np.exp(x) * np.arange(1, columns + 1) ** 2, labels)
 
 
+def table(classes: int = 3) -> Dataset:
+    """As a file is: with skewed numbers, gaps, and few and many categories. With no classes, the label is a number."""
+    rng, lines = np.random.default_rng(0), ["a,b,c,few,many,target"]
+    for a, b, c in rng.normal(size=(400, 3)):
+        few, many = rng.integers([3, 40])
+        score = a * b + c + few
+        target = f"class {int(abs(score)) % classes}" if classes else f"{score:.4f}"
+        lines.append(f"{a:.3f},{np.exp(3 * b):.4f},{f'{c:.2f}' * int(c < 1.5)},f{few},m{many},{target}")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "rows.csv").write_text("\n".join(lines))
+        return api.read_data(Path(folder, "rows.csv"))
+
+
 def _use(model: Model, data: Dataset) -> None:
-    api.predict(data, model, proba=True, reject=0.5)
-    api.predict(data, model)
+    model.predict(data)
     api.evaluate(data, model)
-    api.explain(data, model)
+    api.check(data, model)
+    if model.classes:
+        api.predict(data, model, proba=True, reject=0.5)
+        api.explain(data, model)
 
 
 def _train(data: Dataset, **options: Any) -> None:
@@ -42,6 +53,11 @@ def _train(data: Dataset, **options: Any) -> None:
 
 def _backpropagation() -> None:
     api.train(_rows(), init="random", scale="none", k=4, epochs=1)
+
+
+def _mixed() -> None:
+    for classes in (2, 3, 0):
+        _train(table(classes), init="auto")
 
 
 def _quantizers() -> None:
@@ -76,7 +92,8 @@ def _arrays() -> None:
 
 def _networks() -> None:
     data = _rows()
-    _train(data, init="vq", k=9)
+    for classes in (3, 0):
+        _train(table(classes), init="vq")
     _train(data, init="vq", k=9, optimizer="ambp", epochs=2)
     _train(data, init="rbf", k=9, grow=True, epochs=4)
     _train(_rows(columns=40), init="vq", k=40, scale="standard", epochs=1)
@@ -84,6 +101,7 @@ def _networks() -> None:
 
 JOBS: dict[str, Callable[[], None]] = {
     "backpropagation": _backpropagation,
+    "mixed": _mixed,
     "quantizers": _quantizers,
     "fsm": _fsm,
     "images": _images,
@@ -91,25 +109,3 @@ JOBS: dict[str, Callable[[], None]] = {
     "networks": _networks,
 }
 """The slowest to compile come first, and those that mostly need the others' kernels last."""
-
-LATER_STAGES: dict[str | None, tuple[str, ...]] = {"vq": ("backpropagation",), "rbf": ("backpropagation",)}
-"""For each `--init`, the jobs that go straight to kernels which it needs late."""
-
-
-def _end_with_parent() -> None:
-    while os.read(0, 1):
-        pass
-    os._exit(1)
-
-
-def _main(job: str) -> None:
-    gc.set_threshold(200_000, 50, 50)  # Compiling makes many objects that stay.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    with pool.budget(1):
-        JOBS[job]()
-    if cache.failures:
-        sys.exit(f"{cache.folder()}: {cache.failures[0].strerror}")
-
-
-if __name__ == "__main__":
-    _main(sys.argv[1])

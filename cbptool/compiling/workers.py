@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any
 
+from cbptool.compiling.first_run import STARTS
 from cbptool.errors import CbptoolError
 from cbptool.kernels.simd import pool
 from cbptool.options.stages import RunOptions
@@ -16,13 +17,14 @@ from cbptool.progress import advance, note
 from cbptool.system import cache, limits
 
 _WORKER_BYTES = 500 << 20  # At most, while it compiles.
+_MOST_SPARE = 5  # By then the largest kernel alone sets the time.
 
 
 @contextmanager
-def _worker(job: str, errors: IO[bytes] | int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[bytes]]:
+def _worker(task: list[str], errors: IO[bytes] | int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[bytes]]:
     """It ends with this block or, should this process be killed, when its standard input closes."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-    line = [sys.executable, "-P", "-m", "cbptool.compiling.jobs", job]
+    line = [sys.executable, "-P", "-m", "cbptool.compiling.worker", *task]
     with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=errors, stderr=errors, env=environment) as process:
         try:
             yield process
@@ -43,12 +45,10 @@ def ahead_of(init: str | None) -> Iterator[None]:
     """
 
     def start() -> None:
-        from cbptool.compiling.jobs import LATER_STAGES
-
-        spare = _room(min(threads, limits.cores())) - 1 if cache.is_writable() else 0
+        spare = min(_room(min(threads, limits.cores())) - 1, _MOST_SPARE)
         with suppress(OSError):
-            for job in LATER_STAGES.get(init, ())[:spare]:
-                workers.enter_context(_worker(job))
+            for number in range(spare if init in STARTS and cache.is_writable() else 0):
+                workers.enter_context(_worker([str(init), str(number), str(spare)]))
 
     threads = pool.threads()  # A miss may come in a thread with a smaller budget.
     with ExitStack() as workers, cache.on_first_miss(start):
@@ -68,7 +68,7 @@ def _run_all(jobs: list[str], at_once: int) -> None:
         while waiting or running:
             while waiting and len(running) < at_once:
                 job, errors = waiting.pop(0), stack.enter_context(tempfile.TemporaryFile())
-                running.append((job, stack.enter_context(_worker(job, errors)), errors))
+                running.append((job, stack.enter_context(_worker([job], errors)), errors))
             time.sleep(0.05)
             for ended in [entry for entry in running if entry[1].poll() is not None]:
                 _check(*ended)
