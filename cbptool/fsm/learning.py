@@ -9,6 +9,7 @@ from cbptool.fsm.network import FsmNetwork
 from cbptool.kernels.nodes import nodes
 from cbptool.kernels.search import centroids
 from cbptool.kernels.search.nearest import RIVAL, SAME, rank
+from cbptool.learning.calibration import fit_temperature
 from cbptool.learning.growth import spread_out
 from cbptool.learning.loops import Loop, State
 from cbptool.learning.rows import Rows
@@ -94,12 +95,14 @@ def learn(start: FsmNetwork, rows: Rows, state: State, epochs: int, ceiling: int
     """Nodes are added in the first half of the epochs; the rate falls to zero over all."""
     state.arrays = state.arrays or start.arrays()
     size, narrowest = int(np.clip(len(rows) // 4, 32, 4096)), float(start.widths.min()) / 10
+    # Where classes lie well apart, no contest is close. The faint pushes of many rows would drive a rare class out.
+    softest = fit_temperature(start, rows.thinned(4096))
     while state.epoch < epochs and state.clock() < 1:
         network, rng = start.with_arrays(state.arrays), np.random.default_rng([seed, state.epoch])
         progress, some = max(state.epoch / epochs, state.hurry()), rows.sample(20_000, rng)
         if progress < 0.5:
             network = grown(network, some, min(ceiling - len(network), max(network.class_count, len(network) // 3)))
-        softness = float(np.median(np.abs(_contest(network, some)[2]))) / 4 or 1.0
+        softness = min(float(np.median(np.abs(_contest(network, some)[2]))) / 4 or 1.0, softest)
         order, mistakes = rng.permutation(len(rows)), 0
         # Even a row that is right keeps pushing, so a long run must slow down, or its nodes drift off their rows.
         pace = min(rate * (1 - progress), 3) * min(1, 20 / (state.epoch + 1)) ** 2

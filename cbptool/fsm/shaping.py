@@ -40,9 +40,10 @@ def skeleton(rows: Rows, clusters: Array, classes: int, turning: str, transfer: 
     return replace(network, axes=turned) if turning == "full" else replace(network, angles=turned)
 
 
-def _common_variance(network: FsmNetwork, squares: Array, x: Array) -> float:
+def _common_variance(network: FsmNetwork, squares: Array, rows: Rows) -> float:
     """The mean variance within clusters, or a share of all variance if the clusters are single rows."""
-    overall = float(np.einsum("ij,ij->", x[:8192], x[:8192])) / x[:8192].size
+    x = rows.thinned(8192).x
+    overall = float(np.einsum("ij,ij->", x, x)) / x.size
     return max(float(squares.sum() / network.masses.sum() / x.shape[1]), 0.01 * overall) or 1.0
 
 
@@ -51,7 +52,7 @@ def by_density(network: FsmNetwork, rows: Rows, clusters: Array) -> FsmNetwork:
 
     A Gaussian node is then a density times its mass."""
     squares = nodes.spreads(rows.x, np.arange(len(rows)), clusters, rows.weights, network.frames)[0]
-    common, masses = _common_variance(network, squares, rows.x), network.masses[:, None]
+    common, masses = _common_variance(network, squares, rows), network.masses[:, None]
     # The common value counts as so many rows. A full rotation is fitted to the node's own rows,
     # which then look tighter along its short axes than new rows will.
     prior = 5 + (0 if network.axes is None else rows.x.shape[1])
@@ -75,5 +76,5 @@ def by_range(network: FsmNetwork, rows: Rows, clusters: Array, bins: int | None)
     centres = network.centres + middle * (network.transfer != "gaussian" or bins is not None)
     if bins and not network.rotated:
         centres, widths = tree.on_bin_edges(rows.x, centres - widths, centres + widths, bins)
-    floor = 0.1 * _common_variance(network, squares, rows.x) ** 0.5
+    floor = 0.1 * _common_variance(network, squares, rows) ** 0.5
     return replace(network, centres=centres, widths=np.maximum(widths * _MARGIN, floor))
