@@ -102,7 +102,7 @@ def test_a_workbook_has_sheets_titles_and_error_cells():
             for line, row in enumerate([read(IRIS)[0], *([*x, name] for x, name in zip(X, NAMES, strict=True))], 2):
                 sheet.write_row(line, 1, row)
         sheet.write_formula(7, 2, "=1/0", None, "#DIV/0!")
-    assert (cbptool.read_data("data.xlsx").table.numbers[:, :4] == X).all()
+    assert (cbptool.read_data("data.xlsx").table.block(slice(None), np.arange(4)) == X).all()
     assert "line 8, column 'sepal_width': '#DIV/0!'" in refused("quantize data.xlsx --sheet broken", status=3)
 
 
@@ -172,7 +172,7 @@ def check_dialect(dialect, rows, columns, seed):
     Path("data.txt").write_bytes(in_dialect(cells, dialect))
     found = cbptool.read_data("data.txt").table
     assert found.named == (dialect["top"] != "no header") and (not found.named or found.names == cells[0])
-    np.testing.assert_array_equal(found.numbers[:, :columns], x)
+    np.testing.assert_array_equal(found.block(slice(None), np.arange(columns)), x)
     assert found.text(columns).cells() == words
 
 

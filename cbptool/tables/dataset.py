@@ -13,8 +13,9 @@ from cbptool.system.files import PathLike
 from cbptool.tables import roles
 from cbptool.tables.dialect import clean_names
 from cbptool.tables.formats import arrays, readers
+from cbptool.tables.gathering import gather
 from cbptool.tables.schema import Request, Schema
-from cbptool.tables.table import Table, gather
+from cbptool.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,10 @@ class Dataset:
     def from_arrays(
         cls, X: Any, y: Any = None, *, weights: Any = None, columns: Sequence[str] | None = None, **options: Any
     ) -> "Dataset":
-        """From a matrix, a stack of images or a data frame. `options` are those of `read_data`."""
+        """From a matrix, a stack of images, a data frame, or a dict of columns or of one row's values.
+
+        `options` are those of `read_data`.
+        """
         table = arrays.as_table(X, "X")
         if columns is not None:
             if len(columns) != len(table.names):
@@ -45,7 +49,7 @@ class Dataset:
 
     @classmethod
     def read(cls, path: PathLike, request: Request) -> "Dataset":
-        return cls(gather(readers.blocks(path, request), exact=request.verbatim), request.options)
+        return cls(gather(readers.blocks(path, request), request), request.options)
 
     @classmethod
     def stream(cls, path: PathLike, request: Request, live: bool = False) -> Iterator["Dataset"]:

@@ -153,6 +153,18 @@ class Request:
     schema: Schema | None = None
     words: Sequence[str] = ()  # The model's classes and categories.
     verbatim: bool = False  # The rows are to be written again, so the cells of a text file keep their spelling.
+    lenient: bool = False  # A line that cannot be parsed becomes a row of gaps, marked in `Table.invalid`.
+    kept: Sequence[str] = ()  # Columns that are printed again, and so keep their spelling.
+
+    def model_inputs(self) -> list[str]:
+        return [column.name for column in self.schema.inputs] if self.schema else []
+
+    def unfolds(self, name: str) -> bool:
+        """Whether the lists or objects in this column are wanted, as several columns."""
+        if self.schema:
+            return any(column.name.startswith((f"{name}.", f"{name}[")) for column in self.schema.columns)
+        finder = Finder([name])
+        return all(finder.get(part) is None for given in self.options.ignore for part in (given, *given.split(",")))
 
     def known_names(self) -> set[str]:
         """Names that show a line to be a header."""
@@ -163,7 +175,7 @@ class Request:
     def spelled(self, names: Sequence[str]) -> set[int]:
         """The columns whose spelling matters, since 007 is no 7 as a label, an id or a category."""
         finder, options = Finder(names), self.options
-        wanted = [options.label, options.id, *finder.split(options.categorical), "id"]
+        wanted = [options.label, options.id, *finder.split([*options.categorical, *self.kept]), "id"]
         if self.schema:
             wanted += [c.name for c in self.schema.columns if c.role in ("label", "id", "categorical")]
         places = {finder.given(name) for name in wanted if name}

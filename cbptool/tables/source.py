@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import os
+import re
 import select
 import stat
 import sys
@@ -13,11 +14,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
-from cbptool.errors import DataError, first_line
+from cbptool.errors import CbptoolError, DataError, first_line
 from cbptool.system import limits
 from cbptool.system.files import PathLike
 
 BLOCK = 4 << 20
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _PATIENCE = 0.02  # Seconds of silence after which a live stream's rows so far are answered.
 
 
@@ -60,15 +62,19 @@ class Source:
             size += max(len(parts[-1]), BLOCK // 200)  # A steady trickle must not hold rows back.
         return b"".join(parts)
 
-    def texts(self, encoding: str) -> Iterator[str]:
-        """Blocks of whole lines, with any line end as \\n. Only the last may lack one."""
+    def texts(self, encoding: str, lenient: bool = False, whole_lines: bool = True) -> Iterator[str]:
+        """Blocks of whole lines, with any line end as \\n. Only the last may lack one.
+
+        If `lenient`, bytes that are not text are let through, for `check_line` to find.
+        """
         name = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(name)(), translate=True)
+        errors = "surrogateescape" if lenient else "strict"
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(name)(errors), translate=True)
         rest, line = "", 1
         while True:
             block = self._block()
-            text = rest + self._decode(decoder, block, encoding, line)
-            cut = text.rfind("\n") + 1 if block else len(text)
+            text = rest + self._decode(decoder, block, encoding, line, lenient)
+            cut = text.rfind("\n") + 1 if block and whole_lines else len(text)
             whole, rest = text[:cut], text[cut:]
             limits.check_count(f"{self.name}, line {line}", len(rest), limits.LINE_BYTES, "characters in a line")
             if whole:
@@ -77,17 +83,21 @@ class Source:
             if not block:
                 return
 
-    def _decode(self, decoder: io.IncrementalNewlineDecoder, block: bytes, encoding: str, line: int) -> str:
+    def _decode(self, decoder: io.IncrementalNewlineDecoder, block: bytes, encoding: str, line: int, lenient: bool) -> str:
         remedy = "pass its --encoding, such as cp1252 or utf-16, or its --format"
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeError as error:
             line += block[: getattr(error, "start", 0)].count(b"\n")
             raise DataError(f"{self.name}, line {line}: this is not {encoding} text; {remedy}") from None
-        if "\0" in text:
+        if "\0" in text and not lenient:
             line += text[: text.index("\0")].count("\n")
             raise DataError(f"{self.name}, line {line}: a zero byte is not {encoding} text; {remedy}")
         return text
+
+    def check_line(self, text: str, line: int) -> None:
+        if "\0" in text or (not text.isascii() and _UNDECODED.search(text)):
+            raise DataError(f"{self.name}, line {line} holds bytes that are not text; mend it, or pass its --encoding")
 
     def lines(self, encoding: str) -> Iterator[str]:
         size = 0
@@ -126,6 +136,6 @@ def parsing(source: Source, what: str) -> Iterator[None]:
         yield
     except BaseException as error:
         # Libraries in Rust raise a panic that is no Exception.
-        if isinstance(error, DataError) or not (isinstance(error, Exception) or "Panic" in type(error).__name__):
+        if isinstance(error, CbptoolError) or not (isinstance(error, Exception) or "Panic" in type(error).__name__):
             raise
         raise DataError(f"{source.name} is not a readable {what} file: {first_line(error)}") from None

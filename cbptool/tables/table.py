@@ -1,9 +1,9 @@
-"""A file's cells as they were read, before any column has a role."""
+"""A file's cells as they were read, each column in its own type, before any has a role."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from cbptool.errors import DataError, quote
 from cbptool.system import limits
 from cbptool.tables import cells
 
-_NARROW_FROM = 1 << 23  # Cells. Larger tables are held in float32 where that loses nothing.
+WIDE = 100  # Columns beyond which a table's numbers are one matrix, as a loop over columns would be slow.
+_TEXT_KINDS = {"b": "bool", "i": "int", "u": "int", "f": "float"}
+_KINDS = {"bool": "boolean", "int": "integer"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,39 +23,39 @@ class Text:
 
     codes: Array
     levels: list[str]
-    kind: str = "text"  # Or "int", "float" or "bool", if the cells were typed.
+    kind: str = "text"  # Or "int", "float" or "bool", if the cells were typed; "nested" stands in for unread ones.
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> "Text":
         seen: dict[str, int] = {}
         codes = np.array([seen.setdefault(text, len(seen)) for text in texts], np.int32)
-        return cls.tidied(codes, list(seen))
+        return Text.tidied(codes, list(seen))
 
     @classmethod
-    def tidied(cls, codes: Array, levels: Sequence[str]) -> "Text":
+    def tidied(cls, codes: Array, levels: Sequence[str], kind: str = "text") -> "Text":
         seen: dict[str, int] = {}
         clean = levels if cells.are_plain(levels) else map(cells.tidy, levels)
         merged = np.array([seen.setdefault(level, len(seen)) for level in clean], np.int32)
-        return cls(merged[codes], list(seen))
+        return Text(merged[codes], list(seen), kind)
 
     @classmethod
     def of_values(cls, values: Array) -> "Text":
-        """From an array of any type. None and NaN become empty cells."""
+        """From an array of any type. None, NaN and NaT become empty cells."""
         if values.dtype.kind == "O" and all(isinstance(value, int | float) for value in values):
             values = np.array(values.tolist())
-        kind = {"b": "bool", "i": "int", "u": "int", "f": "float"}.get(values.dtype.kind)
-        if kind is None:
-            return cls.of(_written(value) for value in values.tolist())
-        levels, codes = np.unique(values, return_inverse=True)
-        written = [cells.spell(level) if kind == "float" else str(level) for level in levels]
-        return cls(codes.astype(np.int32), written, kind)
+        if values.dtype.kind not in "biufM":
+            return Text.of(map(cells.written, values.tolist()))
+        levels, codes = _factorized(values)
+        kind = _TEXT_KINDS.get(values.dtype.kind, "text")
+        return Text(codes, list(map(cells.written, levels if kind == "float" else _listed(levels))), kind)
 
     @classmethod
-    def joined(cls, parts: Sequence["Text"]) -> "Text":
-        offsets = np.cumsum([0] + [len(part.levels) for part in parts])
-        codes = np.concatenate([part.codes + at for part, at in zip(parts, offsets, strict=False)])
-        merged = cls.tidied(codes, [level for part in parts for level in part.levels])
-        return replace(merged, kind=parts[0].kind)
+    def repeated(cls, cell: str, rows: int, kind: str = "text") -> "Text":
+        return Text(np.zeros(rows, np.uint8), [cell], kind)
+
+    @property
+    def rows(self) -> int:
+        return len(self.codes)
 
     def counts(self) -> dict[str, int]:
         """How often each cell that is present occurs."""
@@ -63,24 +65,90 @@ class Text:
     def cells(self) -> list[str]:
         return [self.levels[code] for code in self.codes.tolist()]
 
-    def mapped(self, values: Sequence[Any], dtype: type = np.float64) -> Array:
+    def mapped(self, values: Sequence[Any] | Array, dtype: type = np.float64) -> Array:
         """For each row, the value that is given for its level."""
-        return np.array(values, dtype)[self.codes]
+        return np.asarray(values, dtype)[self.codes]
+
+    def level_values(self, decimal: str | None) -> Array:
+        mark = decimal if self.kind == "text" else "."
+        return np.array(cells.plain_numbers(self.levels, mark) or [cells.value(x, mark) for x in self.levels], float)
 
     def numbers(self, decimal: str | None = ".") -> Array:
-        """NaN stands for a gap or a word."""
-        return self.mapped(
-            cells.plain_numbers(self.levels, decimal) or [cells.number(text, decimal) for text in self.levels]
-        )
+        """NaN stands for a gap or a word; true is 1 and false is 0."""
+        return self.mapped(self.level_values(decimal))
 
     def take(self, rows: Array | slice) -> "Text":
-        return replace(self, codes=self.codes[rows])
+        return Text(self.codes[rows], self.levels, self.kind)
 
 
-def _written(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode()
-    return "" if value is None or (str(value) in ("nan", "<NA>", "NaT") and not isinstance(value, str)) else str(value)
+class NumericLabels(Text):
+    """Numbers that are spelled out only if they turn out to name classes."""
+
+    _values: Array
+
+    def __init__(self, values: Array) -> None:
+        vars(self).update(_values=values, kind=_TEXT_KINDS[values.dtype.kind])
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("codes", "levels"):
+            raise AttributeError(name)
+        vars(self).update(vars(Text.of_values(self._values)))
+        return vars(self)[name]
+
+    @property
+    def rows(self) -> int:
+        return len(self._values)
+
+    def numbers(self, decimal: str | None = ".") -> Array:
+        return self._values.astype(np.float64)
+
+    def take(self, rows: Array | slice) -> Text:
+        return NumericLabels(self._values[rows])
+
+
+Cells = Text | Array
+"""One column: text, or an array of integers, floats, booleans or times, where NaN and NaT are gaps."""
+
+
+def _listed(levels: Array) -> list[Any]:
+    is_fine = levels.dtype.kind == "M" and np.datetime_data(levels.dtype)[0] != "D"
+    return list((levels.astype("M8[us]") if is_fine else levels).tolist())
+
+
+def _factorized(values: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and each row's place among them. Small integers need no sort."""
+    if values.dtype.kind in "biu" and len(values) and 0 <= values.min() <= values.max() < max(256, len(values)):
+        small = values.astype(np.intp, copy=False)
+        present = np.bincount(small) > 0
+        return np.flatnonzero(present).astype(values.dtype), (np.cumsum(present, dtype=np.int32) - 1)[small]
+    levels, codes = np.unique(values, return_inverse=True)
+    return levels, codes.astype(np.int32)
+
+
+def is_exact_as_float(values: Array) -> bool:
+    return values.dtype.kind not in "iu" or not len(values) or -(2**53) <= values.min() <= values.max() <= 2**53
+
+
+def as_text(column: Cells) -> Text:
+    """Whole floats count as integers, since a gap makes floats of those."""
+    if isinstance(column, Text):
+        return Text(column.codes.astype(np.int32, copy=False), column.levels, column.kind)
+    text = Text.of_values(column)
+    is_whole = text.kind == "float" and all(level.lstrip("-").isdecimal() for level in text.levels if level)
+    return replace(text, kind="int") if is_whole else text
+
+
+def _as_numbers(values: Array) -> Array:
+    """Times count in seconds since 1970."""
+    return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s") if values.dtype.kind == "M" else values
+
+
+class Original(NamedTuple):
+    """A file's rows with nothing tidied or converted, to be written again."""
+
+    frame: Any  # Of polars.
+    is_text: bool = False  # The cells of a text table, whose types are unknown.
+    metadata: dict[str, str] | None = None  # Of Parquet.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,26 +157,44 @@ class Table:
 
     source: str
     names: list[str]
-    numbers: Array  # (rows, columns): uint8, float32 or float64, with NaN for gaps and words
-    texts: dict[int, Text] = field(default_factory=dict)  # Columns with words, or whose spelling matters.
+    numbers: Array  # (rows, columns) of uint8, float32 or float64 for an array or a wide table; else (rows, 0).
+    columns: Mapping[int, Cells] = field(default_factory=dict)  # Those that `numbers` does not stand for.
     labels: Text | None = None  # Labels that came apart from the columns.
     weights: Array | None = None
     lines: Array | None = None  # Each row's line in a text file.
-    first_row: int = 1  # Of a block, in its file.
+    first_row: int = 1  # Of a block, in its file or folder.
     taken: Array | None = None  # Where each row was, before some were left out.
+    files: Sequence[tuple[int, str]] = ()  # In a folder: each file's first row, and its name.
+    invalid: Mapping[int, str] = field(default_factory=dict)  # Rows of gaps that stand for bad lines, and why.
     named: bool = True  # False if the names are made up, and columns go by position.
     matrix: bool = False  # An array or LIBSVM rows: every column is an input.
     sparse: bool = False  # Columns that are absent are zero.
+    base: int | None = None  # The first index of a sparse table, if that is known.
     image: tuple[int, ...] | None = None
     categories: frozenset[int] = frozenset()  # Columns that the file itself declares so.
+    index: frozenset[int] = frozenset()  # Columns that the file itself declares to name the rows.
     separator: str = ","
     decimal: str | None = "."
+    original: Original | None = None
 
     def __post_init__(self) -> None:
         limits.check_count(self.source, len(self.names), limits.COLUMNS, "columns")
-        for what, values in (("labels", None if self.labels is None else self.labels.codes), ("weights", self.weights)):
-            if values is not None and len(values) != len(self):
-                raise DataError(f"{self.source} has {len(self):,} rows, but there are {len(values):,} {what}")
+        labels, weights = self.labels and self.labels.rows, None if self.weights is None else len(self.weights)
+        for what, rows in (("labels", labels), ("weights", weights)):
+            if rows is not None and rows != len(self):
+                raise DataError(f"{self.source} has {len(self):,} rows, but there are {rows:,} {what}")
+
+    @classmethod
+    def of(cls, source: str, names: list[str], columns: Sequence[Cells], rows: int, **more: Any) -> "Table":
+        """From columns of any types. Those of a wide table that are plain numbers become one matrix."""
+        own = dict(enumerate(columns))
+        if len(own) <= WIDE:
+            return cls(source, names, np.empty((rows, 0)), own, **more)
+        plain = {p: c for p, c in own.items() if not isinstance(c, Text) and c.dtype.kind in "iuf"}
+        plain = {place: column for place, column in plain.items() if is_exact_as_float(column)}
+        blank = np.zeros(rows, np.float32)
+        by_column = np.array([plain.get(p, blank) for p in own], np.result_type(blank, *{c.dtype for c in plain.values()}))
+        return cls(source, names, by_column.T.copy(), {p: c for p, c in own.items() if p not in plain}, **more)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -117,101 +203,109 @@ class Table:
     def positions(self) -> Array:
         return np.arange(len(self)) if self.taken is None else self.taken
 
+    def column(self, column: int) -> Cells:
+        return self.columns[column] if column in self.columns else self.numbers[:, column]
+
+    def kind(self, column: int) -> str:
+        """One of integer, float, boolean, text, time and nested. Text may spell numbers or dates."""
+        own = self.column(column)
+        if not isinstance(own, Text):
+            kind = _TEXT_KINDS.get(own.dtype.kind, "time")
+            return _KINDS.get(kind, kind)
+        return "boolean" if own.kind == "text" and cells.are_booleans(own.levels) else _KINDS.get(own.kind, own.kind)
+
     def holds_text(self, column: int) -> bool:
-        return column in self.texts
+        """Whether `text` shows more of the column than `values` does."""
+        return column in self.columns and self.kind(column) in ("text", "time", "nested")
+
+    def text(self, column: int) -> Text:
+        return as_text(self.column(column))
+
+    def times(self, column: int) -> Array:
+        """A column of the kind time as datetime64, as a clock on the spot showed it."""
+        return np.asarray(self.columns[column])
+
+    @cached_property
+    def _level_values(self) -> dict[int, Array]:
+        return {}
+
+    def _values(self, column: int, rows: slice) -> Array:
+        own = self.column(column)
+        if not isinstance(own, Text):
+            return _as_numbers(own[rows])
+        if column not in self._level_values:
+            self._level_values[column] = own.level_values(self.decimal)
+        return self._level_values[column].take(own.codes[rows])
 
     def values(self, column: int) -> Array:
         """A column as numbers, with NaN for gaps and words."""
-        return self.numbers[:, column]
+        values = self._values(column, slice(None))
+        return values if values.dtype.kind == "f" or column not in self.columns else values.astype(np.float64)
 
     def block(self, rows: slice, columns: Array) -> Array:
         """Some rows of some columns as numbers, perhaps as a view. The column -1, which a sparse table lacks, is 0."""
-        if len(columns) == len(self.names) and np.array_equal(columns, np.arange(len(columns))):
-            return self.numbers[rows]
-        block = self.numbers[rows].take(columns, axis=1)
+        numbers = self.numbers[rows]
+        if not self.columns and np.array_equal(columns, np.arange(len(self.names))):
+            return numbers
+        apart = np.flatnonzero(self._is_apart[columns]).tolist()
+        if len(apart) == len(columns) or not numbers.shape[1]:
+            block = np.empty((len(numbers), len(columns)))
+        else:
+            block = numbers.take(columns, axis=1, mode="clip").astype(float if apart else numbers.dtype, copy=False)
+        for place in apart:
+            block[:, place] = self._values(int(columns[place]), rows)
         block[:, columns < 0] = 0
         return block
 
+    @cached_property
+    def _is_apart(self) -> Array:
+        """For each column, and last for the column -1."""
+        flags = np.zeros(len(self.names) + 1, bool)
+        flags[list(self.columns)] = True
+        return flags
+
+    def markers(self, gaps: Iterable[str]) -> list[float]:
+        """The numbers that stand for these gaps. -999.9 is another number in a column of float32."""
+        found = [value for gap in gaps if (value := cells.number(gap, self.decimal) or cells.number(gap)) is not None]
+        arrays = (own for own in (self.numbers, *self.columns.values()) if not isinstance(own, Text))
+        if found and any(array.dtype == np.float32 for array in arrays):
+            found += [float(np.float32(value)) for value in found if abs(value) < 1e38]
+        return found
+
     def check_numbers(self, columns: Array, gaps: set[str]) -> None:
         """Refuse the first word in these columns of numbers."""
-        for column in sorted(self.texts.keys() & set(columns.tolist())) if self.texts else ():
-            text = self.texts[column]
-            bad = [level not in gaps and cells.number(level, self.decimal) is None for level in text.levels]
-            for row in np.flatnonzero(text.mapped(bad, bool))[:1]:
+        for column in np.sort(columns[self._is_apart[columns]]).tolist():
+            text = self.columns[column]
+            if not isinstance(text, Text) or text.kind not in ("text", "nested"):
+                continue
+            bad = [level not in gaps and cells.value(level, self.decimal) is None for level in text.levels]
+            for row in np.flatnonzero(text.mapped(bad, bool))[:1] if any(bad) else ():
                 cell = text.levels[text.codes[row]]
                 other = "name it with --missing, or pass --categorical or --ignore for the column"
                 remedy = "pass --decimal" if cells.is_number(cell) else other
                 raise DataError(f"{self.place(row, column)}: {quote(cell)} is not a number; mend it, or {remedy}")
 
-    def text(self, column: int) -> Text:
-        if column in self.texts:
-            return self.texts[column]
-        values = self.numbers[:, column]
-        whole = bool((np.abs(values) < 2**53).all() and (values % 1 == 0).all())
-        return Text.of_values(values.astype(np.int64) if whole else values)
-
     def place(self, row: int, column: int | None = None) -> str:
         """Where a cell is, for a message."""
-        where = f"row {self.first_row + self.positions[row]}" if self.lines is None else f"line {self.lines[row]}"
-        return f"{self.source}, {where}" + ("" if column is None else f", column {quote(self.names[column])}")
+        number = self.first_row + (row if self.taken is None else self.taken[row])
+        first, name = max((file for file in self.files if file[0] <= number), default=(1, self.source))
+        where = f"row {number - first + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{name}, {where}" + ("" if column is None else f", column {quote(self.names[column])}")
 
     def take(self, rows: Array | slice) -> "Table":
+        kept = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.arange(len(self))[rows]
+        marked = enumerate(kept.tolist()) if self.invalid else ()
         return replace(
             self,
             numbers=self.numbers[rows],
-            taken=self.positions[rows],
-            texts={column: text.take(rows) for column, text in self.texts.items()},
+            taken=kept if self.taken is None else self.taken[rows],
+            columns={p: own.take(rows) if isinstance(own, Text) else own[rows] for p, own in self.columns.items()},
             labels=self.labels and self.labels.take(rows),
             weights=None if self.weights is None else self.weights[rows],
             lines=None if self.lines is None else self.lines[rows],
+            invalid={new: self.invalid[old] for new, old in marked if old in self.invalid},
         )
 
 
 def numbered(width: int) -> list[str]:
     return [f"x{place}" for place in range(1, width + 1)]
-
-
-def _fits_float32(numbers: Array) -> bool:
-    """Float32 keeps all that features keep, unless a column sits far from zero or is huge or tiny."""
-    low, high = np.fmin.reduce(numbers, initial=np.nan), np.fmax.reduce(numbers, initial=np.nan)
-    size = np.nan_to_num(np.maximum(-low, high), posinf=np.inf)
-    with np.errstate(invalid="ignore"):
-        near_zero = (size <= 64 * (high - low)) & (size > 1e-20)
-    whole = all(
-        (numbers[:, column] % 1 == 0).all() for column in np.flatnonzero(~near_zero & (size > 0) & (size < 2**24))
-    )
-    return whole and bool((size < 2**24).all())
-
-
-def gather(blocks: Iterable[Table], exact: bool = False) -> Table:
-    """One table of all blocks. Its numbers grow in place, so they are never held twice.
-
-    A large one is held in float32, unless it must be `exact`.
-    """
-    rest = iter(blocks)
-    first = next(rest)
-    second = next(rest, None)
-    if second is None:
-        return first
-    numbers, parts, narrow = np.empty((0, len(first.names))), [], not exact
-    for block in chain([first, second], rest):
-        start, narrow = len(numbers), narrow and _fits_float32(block.numbers)
-        numbers = numbers.astype(np.float32 if narrow and numbers.size > _NARROW_FROM else np.float64, copy=False)
-        limits.check_count(block.source, numbers.nbytes, limits.data_bytes(), "bytes of data", "train on a sample")
-        numbers.resize((start + len(block), len(block.names)), refcheck=False)
-        numbers[start:] = block.numbers
-        parts.append((slice(start, len(numbers)), block.texts, block.labels, block.lines))
-    spans, texts, labels, lines = zip(*parts, strict=True)
-
-    def text(column: int) -> Text:
-        """A column's words may first turn up in a late block."""
-        bare = (Table(first.source, first.names, numbers[rows], own) for rows, own in zip(spans, texts, strict=True))
-        return Text.joined([table.text(column) for table in bare])
-
-    return replace(
-        first,
-        numbers=numbers,
-        texts={column: text(column) for column in sorted(set().union(*texts))},
-        labels=first.labels and Text.joined(labels),
-        lines=None if first.lines is None else np.concatenate(lines),
-    )

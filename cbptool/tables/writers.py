@@ -1,88 +1,176 @@
 """Writing a table back, in the format that the file's name tells."""
 
 import gzip
-from typing import BinaryIO, cast
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 import numpy as np
 
-from cbptool.arrays import Array
-from cbptool.errors import UsageError
+from cbptool.errors import DataError, UsageError, first_line, quote
 from cbptool.tables import cells
-from cbptool.tables.formats import frames
-from cbptool.tables.formats.readers import format_by_name
-from cbptool.tables.table import Table, Text
+from cbptool.tables.formats import frames, parquet, readers
+from cbptool.tables.table import Cells, Table, Text
 
-_BLOCK_CELLS = 1 << 18
+if TYPE_CHECKING:
+    import polars as pl
+
+_BLOCK_CELLS = 1 << 20
+_INTEGER = r"^(0|-?[1-9][0-9]*)$"
+_FRACTION = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
 
-def _columns(table: Table) -> dict[str, Text | Array]:
-    columns = {name: table.texts.get(place) or table.numbers[:, place] for place, name in enumerate(table.names)}
-    return columns if table.labels is None else columns | {"class" + "_" * ("class" in columns): table.labels}
+def series_of(name: str, column: Cells) -> "pl.Series":
+    """A gap is a null."""
+    import polars as pl
+
+    if not isinstance(column, Text):
+        is_coarse = column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] not in ("D", "ms", "us", "ns")
+        return pl.Series(name, column.astype("M8[us]") if is_coarse else column, nan_to_null=True)
+    levels = pl.Series(name, [level or None for level in column.levels], pl.String)
+    if column.kind == "bool":
+        levels = levels.str.to_lowercase() == "true"
+    return (_typed(levels) if column.kind in ("int", "float") else levels).gather(column.codes)
 
 
-def _quoted_levels(column: Text, separator: str) -> Array:
-    plain = cells.are_plain(column.levels)
-    return np.array(column.levels if plain else [cells.quoted(level, separator) for level in column.levels], object)
+def _typed(strings: "pl.Series", decimal: str | None = ".") -> "pl.Series":
+    """Cells of text as numbers, if that loses no digit and no spelling that matters, as it would of 007."""
+    import polars as pl
+
+    known = strings.set(strings.is_in(cells.GAPS), None)
+    if known.str.contains(_INTEGER).all():
+        for kind in (pl.Int64, pl.UInt64):
+            if (integers := known.cast(kind, strict=False)).null_count() == known.null_count():
+                return integers
+    pointed = known.str.replace_many([",", "."], [".", ","]) if decimal == "," else known
+    if pointed.str.contains(_FRACTION).all():
+        numbers = pointed.cast(pl.Float64)
+        if numbers.n_unique() == pointed.str.replace(r"\.0$", "").n_unique() or pointed.n_unique() > len(strings) / 2:
+            return numbers
+    return strings.replace("", None)
+
+
+def _frame(table: Table, typed: bool) -> "pl.DataFrame":
+    """The table's rows, as the file had them if that is known. `typed` is for a format that has types."""
+    frames.check_usable("writing a table")
+    import polars as pl
+
+    if table.original is None:
+        frame = pl.DataFrame([series_of(name, table.column(place)) for place, name in enumerate(table.names)])
+    else:
+        frame = table.original.frame
+        if table.original.is_text and typed:  # All rows decide, so that both files of a split agree.
+            frame = pl.DataFrame([_typed(own.str.strip_chars(), table.decimal) for own in frame])
+        frame = frame[table.positions]
+    if table.weights is not None:
+        frame = frame.with_columns(series_of("weight" + "_" * ("weight" in frame.columns), table.weights))
+    if table.labels is None:
+        return frame
+    return frame.with_columns(series_of("class" + "_" * ("class" in frame.columns), table.labels))
+
+
+def _index_first(frame: "pl.DataFrame", table: Table) -> "pl.DataFrame":
+    """For a format that cannot mark an index, which would be taken for the label if it came last."""
+    index = parquet.index_of(frame.columns, table.original and table.original.metadata)
+    return frame[index + [name for name in frame.columns if name not in index]] if index else frame
+
+
+def _for_csv(series: "pl.Series", is_copy: bool) -> "pl.Series":
+    """Text that a spreadsheet would run is guarded, unless it comes from a text table."""
+    import polars as pl
+
+    if series.dtype.is_nested():
+        raise DataError(f"column {quote(series.name)} holds lists or objects, which CSV cannot; write .parquet")
+    if series.dtype in (pl.Binary, pl.Duration, pl.Object) or isinstance(series.dtype, pl.BaseExtension):
+        return series_of(series.name, frames.column_of(series))
+    if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return series
+    strings = series.cast(pl.String).replace("", None)
+    doubtful = [] if is_copy else strings.filter(strings.str.contains(r"^\s*[-+=@]")).unique().to_list()
+    return strings.replace(doubtful, list(map(cells.guarded, doubtful))) if doubtful else strings
+
+
+def _slices(frame: "pl.DataFrame") -> Iterator["pl.DataFrame"]:
+    return frame.iter_slices(max(1, _BLOCK_CELLS // max(1, frame.width)))
 
 
 def _write_csv(table: Table, stream: BinaryIO, name: str) -> None:
+    import polars as pl
+
     separator = "\t" if name.endswith(".tsv") else table.separator if table.separator in ";|" else ","
-    columns = _columns(table)
+    frame, is_copy = _index_first(_frame(table, typed=False), table), bool(table.original and table.original.is_text)
     if table.named or table.labels is not None:
-        stream.write((separator.join(cells.quoted(name, separator) for name in columns) + "\n").encode())
-    texts = {place: column for place, column in enumerate(columns.values()) if isinstance(column, Text)}
-    levels = {place: _quoted_levels(text, separator) for place, text in texts.items()}
-    numeric, size = [p for p in range(len(columns)) if p not in texts], max(1, _BLOCK_CELLS // len(columns))
-    for first in range(0, len(table), size):
-        numbers = table.numbers[first : first + size, numeric]
-        block = np.empty((len(numbers), len(columns), 2), object)  # Each cell, and what follows it.
-        block[:, :, 1], block[:, -1, 1] = separator, "\n"
-        block[:, numeric, 0] = np.array(frames.spell(numbers.ravel()), object).reshape(numbers.shape)
-        for place, text in texts.items():
-            block[:, place, 0] = levels[place][text.codes[first : first + size]]
-        stream.write("".join(block.ravel().tolist()).encode())
+        names = [own if is_copy else cells.guarded(own) for own in frame.columns]
+        stream.write((separator.join(cells.in_quotes(own, separator) for own in names) + "\n").encode())
+    for part in _slices(pl.DataFrame([_for_csv(series, is_copy) for series in frame])):
+        stream.write(part.write_csv(include_header=False, separator=separator).encode())
+
+
+def _write_jsonl(table: Table, stream: BinaryIO, _: str) -> None:
+    for part in _slices(_index_first(_frame(table, typed=True), table)):
+        stream.write(part.write_ndjson().encode())
+
+
+def write_parquet(frame: "pl.DataFrame", stream: BinaryIO, metadata: dict[str, str] | None = None) -> None:
+    """Through memory, so that a full disk is Python's own error, with its cause."""
+    content = io.BytesIO()
+    frame.write_parquet(content, metadata=metadata or None)
+    stream.write(content.getbuffer())
 
 
 def _write_parquet(table: Table, stream: BinaryIO, _: str) -> None:
-    import polars as pl
-
-    columns = []
-    for name, text in _columns(table).items():
-        if not isinstance(text, Text):
-            columns.append(pl.Series(name, text, nan_to_null=True))
-            continue
-        strings = pl.Series(name, [level or None for level in text.levels], pl.String).gather(text.codes)
-        # A column is typed only if that loses no spelling, as it would of 007.
-        for kind in (pl.Int64, pl.Float64, pl.String):
-            if all(cells.fits(level, kind == pl.Int64) for level in text.levels) or kind == pl.String:
-                columns.append(strings.cast(kind))
-                break
-    pl.DataFrame(columns).write_parquet(stream)
+    write_parquet(_frame(table, typed=True), stream, table.original and table.original.metadata)
 
 
 def _write_npz(table: Table, stream: BinaryIO, name: str) -> None:
     if not table.matrix:
         raise UsageError(f"{name}: NPZ would lose the columns' names; write .csv, .tsv or .parquet")
-    images = table.numbers.reshape(len(table), *(table.image or [-1]))
-    if table.labels is None:
-        np.savez(stream, X=images)
-    else:
-        np.savez(
-            stream,
-            X=images,
-            y=np.array(table.labels.levels).astype({"int": int}.get(table.labels.kind, str))[table.labels.codes],
-        )
+    numbers = table.block(slice(None), np.arange(len(table.names)))
+    members = {"X": numbers.reshape(len(table), *(table.image or [-1]))}
+    if table.labels is not None:
+        labels = table.labels
+        is_whole = labels.kind == "int" and all(labels.levels)
+        levels = np.array(labels.levels).astype(int if is_whole else str)
+        members["y"] = labels.numbers() if labels.kind == "float" else levels[labels.codes]
+    content = io.BytesIO()  # ZIP goes back to mend its headers, which gzip and pipes cannot.
+    np.savez(content, allow_pickle=False, **members)
+    stream.write(content.getbuffer())
 
 
-_WRITERS = {"csv": _write_csv, "parquet": _write_parquet, "npz": _write_npz}
+_WRITERS: dict[str, Callable[[Table, BinaryIO, str], None]] = {
+    "csv": _write_csv,
+    "parquet": _write_parquet,
+    "jsonl": _write_jsonl,
+    "npz": _write_npz,
+}
+
+
+def format_of(name: str, formats: tuple[str, ...] = tuple(_WRITERS)) -> str | None:
+    """The format that a name promises, if any. One that is not among those written is refused."""
+    plain = name.lower().removesuffix(".gz")
+    kind = readers.format_by_name(plain)
+    if (kind and kind not in formats) or readers.FOREIGN_ENDINGS.search(plain):
+        endings = ", ".join(f".{own}" for own in formats)
+        raise UsageError(f"{name}: this format is not written; end the name in one of {endings}, with or without .gz")
+    return kind
+
+
+@contextmanager
+def compressing(stream: BinaryIO, name: str) -> Iterator[BinaryIO]:
+    """With gzip, if the name says so."""
+    if not name.lower().endswith(".gz"):
+        yield stream
+        return
+    with gzip.GzipFile("", "wb", 5, stream, mtime=0) as zipped:
+        yield cast(BinaryIO, zipped)
 
 
 def write(table: Table, stream: BinaryIO, name: str) -> None:
-    writer = _WRITERS.get(format_by_name(name) or "csv")
-    if writer is None:
-        raise UsageError(f"{name}: this format is only read; write .csv, .tsv, .parquet or .npz")
-    if not name.lower().endswith(".gz"):
-        writer(table, stream, name.lower())
-        return
-    with gzip.GzipFile("", "wb", 5, stream, mtime=0) as zipped:
-        writer(table, cast(BinaryIO, zipped), name.lower().removesuffix(".gz"))
+    import polars as pl
+
+    with compressing(stream, name) as target:
+        try:
+            _WRITERS[format_of(name) or "csv"](table, target, name.lower().removesuffix(".gz"))
+        except pl.exceptions.PolarsError as error:
+            raise DataError(f"{name} cannot hold this table: {first_line(error)}") from None

@@ -3,7 +3,7 @@
 import math
 import struct
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,11 @@ from cbptool.arrays import Array
 from cbptool.errors import DataError, first_line, listing
 from cbptool.system import limits
 from cbptool.tables.dialect import clean_names
-from cbptool.tables.formats import hdf5
+from cbptool.tables.formats import frames, hdf5, objects
+from cbptool.tables.formats.objects import Named
 from cbptool.tables.schema import Request
 from cbptool.tables.source import Source, parsing
-from cbptool.tables.table import Table, Text, numbered
+from cbptool.tables.table import Cells, NumericLabels, Table, Text, as_text, numbered
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
@@ -54,32 +55,56 @@ def npy_array(source: Source) -> Array:
         return _claimed(source, shape, dtype).reshape(shape, order="F" if fortran else "C")
 
 
+def _columns_of(name: str, series: Any) -> Named:
+    return objects.of_pandas(name, series) if hasattr(series, "iloc") else frames.unfolded(name, series, lambda _: True)
+
+
 def label_text(values: Any, source: str) -> Text:
-    labels = np.asarray(values)
-    if labels.ndim != 1 and labels.shape[1:] != (1,):
-        raise DataError(f"{source}: labels must be one for each row, not of shape {labels.shape}")
-    return Text.of_values(labels.reshape(-1))
+    if hasattr(values, "to_frame"):  # A series of pandas or polars.
+        column = next(_columns_of("y", values))[1]
+    else:
+        labels = np.asarray(values)
+        if labels.ndim != 1 and labels.shape[1:] != (1,):
+            raise DataError(f"{source}: labels must be one for each row, not of shape {labels.shape}")
+        try:
+            column = objects.column_of(labels.reshape(-1))
+        except DataError as error:
+            raise DataError(f"{source}: {error}") from None
+    if isinstance(column, Text) or column.dtype.kind == "M":
+        return as_text(column)
+    return NumericLabels(column)
 
 
-def _from_columns(columns: Sequence[Array], names: list[str], source: str, named: bool) -> Table:
-    numbers, texts = np.empty((len(columns[0]) if columns else 0, len(columns))), {}
-    for place, column in enumerate(columns):
-        if column.dtype.kind not in "biuf":
-            texts[place] = Text.of_values(column.astype(str) if column.dtype.kind in "Mm" else column)
-        numbers[:, place] = texts[place].numbers() if place in texts else column
-    return Table(source, names, numbers, texts, named=named, matrix=not named and not texts)
+def _from_columns(found: Sequence[tuple[str, Cells]], rows: int, source: str, named: bool) -> Table:
+    names = clean_names([name for name, _ in found], source) if named else numbered(len(found))
+    columns = [column for _, column in found]
+    is_matrix = not named and not any(isinstance(own, Text) or own.dtype.kind == "M" for own in columns)
+    return Table.of(source, names, columns, rows, named=named, matrix=is_matrix)
+
+
+def _from_frame(frame: Any, source: str) -> Table:
+    if not hasattr(frame, "iloc"):
+        frames.check_usable("this table")
+        import polars as pl
+
+        frame = pl.DataFrame(frame)
+    series = [own for _, own in frame.items()] if hasattr(frame, "iloc") else frame.get_columns()
+    found, declared = list[tuple[str, Cells]](), set()
+    for own in series:
+        declared |= {len(found)} if str(own.dtype).lower().startswith(("categor", "enum")) else set()
+        found += _columns_of(str(own.name), own)
+    named = all(isinstance(own.name, str) for own in series)
+    return replace(_from_columns(found, len(frame), source, named), categories=frozenset(declared))
 
 
 def as_table(values: Any, source: str) -> Table:
-    """A matrix, a stack of images, or a data frame of pandas or polars."""
+    """A matrix, a stack of images, a dict, or a table of pandas, polars or pyarrow."""
+    if isinstance(values, Mapping):
+        found = list(objects.of_mapping(values, source))
+        first = found[0][1] if found else np.empty(0)
+        return _from_columns(found, first.rows if isinstance(first, Text) else len(first), source, named=True)
     if hasattr(values, "columns"):
-        names = clean_names([str(name) for name in values.columns], source)
-        named = all(isinstance(name, str) for name in values.columns)
-        table = _from_columns([np.asarray(values[name]) for name in values.columns], names, source, named)
-        declared = [
-            p for p, n in enumerate(values.columns) if str(values[n].dtype).lower().startswith(("categor", "enum"))
-        ]
-        return replace(table, names=names if named else numbered(len(names)), categories=frozenset(declared))
+        return _from_frame(values, source)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -94,10 +119,10 @@ def as_table(values: Any, source: str) -> Table:
     limits.check_count(source, width, limits.COLUMNS, "columns")
     flat = array.reshape(len(array), width)
     if array.dtype.kind not in "biuf":
-        return _from_columns(list(flat.T), numbered(width), source, named=False)
-    numbers = (
-        flat if flat.dtype == np.uint8 else flat.astype(np.result_type(flat, np.float32).newbyteorder("="), copy=False)
-    )
+        return _from_columns([("", objects.column_of(own)) for own in flat.T], len(flat), source, named=False)
+    is_narrow = np.result_type(flat, np.float32) == np.float32
+    with np.errstate(over="ignore"):  # A long double that overflows is refused later, as any infinite number is.
+        numbers = flat if flat.dtype == np.uint8 else flat.astype(np.float32 if is_narrow else np.float64, copy=False)
     return Table(
         source, numbered(width), numbers, named=False, matrix=True, image=array.shape[1:] if array.ndim == 3 else None
     )

@@ -5,20 +5,31 @@ quicker but forgives too much, takes each large block in which it can be shown t
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cbptool.arrays import Array
 from cbptool.errors import DataError, count, quote
 from cbptool.system import limits
 from cbptool.tables import cells, dialect
 from cbptool.tables.dialect import Layout, Record
 from cbptool.tables.formats import frames
 from cbptool.tables.schema import LABEL_NAMES, Request
-from cbptool.tables.source import BLOCK, Source
-from cbptool.tables.table import Table, Text
+from cbptool.tables.source import Source
+from cbptool.tables.table import WIDE, Cells, Original, Table, Text
+
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def _may_be_keys(values: Array) -> bool:
+    """Whether some are 64-bit integers that a float has rounded."""
+    return bool(2**53 <= np.fmax.reduce(np.abs(values), initial=0) <= 2**64)
 
 
 @dataclass
@@ -29,35 +40,43 @@ class Parser:
     layout: Layout
     separator: str
     decimal: str | None
-    spelled: set[int]  # Columns kept as text; those in which words turn up join them.
+    spelled: set[int]  # Columns kept as text; those in which words or keys turn up join them.
+    verbatim: bool = False
 
     @classmethod
-    def of(cls, source: str, layout: Layout, separator: str, request: Request, large: bool = False) -> "Parser":
+    def of(cls, source: str, layout: Layout, separator: str, request: Request) -> "Parser":
         decimal = request.options.decimal or dialect.choose_decimal(layout.sample, separator, source)
         spelled, width = request.spelled(layout.names), len(layout.names)
         sample = [row for row in layout.sample if len(row) == width]
-        if request.verbatim and not (large and decimal == "."):
-            spelled |= set(range(width))
-        elif request.verbatim:  # Fractions have too many spellings to keep, and only their value matters.
-            spelled |= {column for column in range(width) if not any("." in row[column] for row in sample)}
         if 2 * len({row[-1] for row in sample}) <= len(sample) or len(sample) < 100:
             spelled.add(width - 1)  # It may turn out to be the label.
         parser = cls(source, layout, separator, decimal, spelled)
-        parser.from_records(enumerate(sample[:20]))
+        if not request.lenient:
+            parser.from_records(enumerate(sample))
+        parser.verbatim = request.verbatim
         return parser
 
-    def _table(self, numbers: np.ndarray, texts: dict[int, Text], lines: Sequence[int] | np.ndarray) -> Table:
-        names, named = self.layout.names, self.layout.named
-        return Table(
-            self.source,
-            names,
-            numbers,
-            texts,
-            lines=np.asarray(lines, np.int64),
-            named=named,
-            separator=self.separator,
-            decimal=self.decimal,
-        )
+    def table(self, columns: Sequence[Cells], lines: Sequence[int] | Array, **more: Any) -> Table:
+        more |= {"named": self.layout.named, "separator": self.separator, "decimal": self.decimal}
+        return Table.of(self.source, self.layout.names, columns, len(lines), lines=np.asarray(lines, np.int64), **more)
+
+    def column(self, place: int, texts: Sequence[str]) -> Cells:
+        """Numbers, unless the spelling of a cell matters or it is a word."""
+        if place not in self.spelled and cells.hold_keys(texts):
+            self.spelled.add(place)
+        plain = None if place in self.spelled else cells.plain_numbers(texts, self.decimal)
+        if plain is not None:
+            return self._numbers(np.array(plain))
+        text = Text.of(texts)
+        if place in self.spelled or any(cells.number(x, self.decimal) is None and x not in cells.GAPS for x in text.levels):
+            self.spelled.add(place)
+            return text
+        return self._numbers(text.numbers(self.decimal))
+
+    def _numbers(self, values: Array) -> Array:
+        is_whole = len(self.layout.names) <= WIDE and all(value.is_integer() for value in values[:4].tolist())
+        is_whole = is_whole and bool((np.abs(values) < 2**53).all() and (np.rint(values) == values).all())
+        return values.astype(np.int64) if is_whole else values
 
     def from_records(self, records: Iterable[Record]) -> Table:
         width, lines, rows = len(self.layout.names), [], []
@@ -69,33 +88,23 @@ class Parser:
                 )
             lines.append(line)
             rows.append(row)
-        numbers, texts = np.empty((len(rows), width)), {}
-        for place, column in zip(range(width), zip(*rows, strict=False) if rows else [()] * width, strict=False):
-            plain = None if place in self.spelled else cells.plain_numbers(column, self.decimal)
-            if plain is not None:
-                numbers[:, place] = plain
-                continue
-            text = Text.of(column)
-            numbers[:, place] = text.numbers(self.decimal)
-            if any(cells.number(level, self.decimal) is None and level not in cells.GAPS for level in text.levels):
-                self.spelled.add(place)
-            if place in self.spelled:
-                texts[place] = text
-        return self._table(numbers, texts, lines)
+        texts = list(islice(zip(*rows, strict=False), width)) if rows else [()] * width
+        original = self._original(texts) if self.verbatim else None
+        return self.table([self.column(place, own) for place, own in enumerate(texts)], lines, original=original)
 
-    def _from_polars(self, text: str, line: int) -> Table | None:
-        """None where polars fails, or may have padded, merged or skipped a line."""
+    def _original(self, texts: Sequence[Any]) -> Original:
+        frames.check_usable("copying a table")
         import polars as pl
 
-        width, rows = len(self.layout.names), text.count("\n") + (text[-1] != "\n")
-        quoted = '"' in text
-        if (not quoted and text.count(self.separator) != rows * (width - 1)) or (quoted and ' "' in text):
-            return None
-        if self.decimal != "." and "." in text:
-            return None
-        kinds = {str(i): pl.String if i in self.spelled else pl.Float64 for i in range(width)}
+        series = [pl.Series(name, own, pl.String) for name, own in zip(self.layout.names, texts, strict=True)]
+        return Original(pl.DataFrame(series), is_text=True)
+
+    def _frame(self, text: str, spelled: Container[int]) -> "pl.DataFrame | None":
+        import polars as pl
+
+        kinds = {str(i): pl.String if i in spelled else pl.Float64 for i in range(len(self.layout.names))}
         try:
-            frame = pl.read_csv(
+            return pl.read_csv(
                 text.encode(),
                 has_header=False,
                 schema=kinds,
@@ -105,12 +114,27 @@ class Parser:
             )
         except pl.exceptions.PolarsError:
             return None
-        doubtful = frame[:, -1].null_count() and (
-            quoted or frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
-        )
-        if doubtful or len(frame) != rows:
+
+    def _from_polars(self, text: str, line: int) -> Table | None:
+        """None where polars fails, or may have padded, merged or skipped a line, or rounded a key."""
+        import polars as pl
+
+        width, rows = len(self.layout.names), text.count("\n") + (text[-1] != "\n")
+        quoted = '"' in text
+        if (not quoted and text.count(self.separator) != rows * (width - 1)) or (quoted and ' "' in text):
             return None
-        return self._table(*frames.split(frame, self.spelled, self.decimal), np.arange(line, line + rows))
+        frame = None if self.decimal != "." and "." in text else self._frame(text, self.spelled)
+        if frame is None or len(frame) != rows:
+            return None
+        if frame[:, -1].null_count() and (quoted or frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()):
+            return None
+        columns = [frames.column_of(series) for series in frame]
+        if any(not isinstance(own, Text) and _may_be_keys(own) for own in columns):
+            return None
+        columns = [own if isinstance(own, Text) else self._numbers(own) for own in columns]
+        strings = self._frame(text, range(width)) if self.verbatim else None
+        original = None if strings is None else self._original(strings.get_columns())
+        return self.table(columns, np.arange(line, line + rows), original=original)
 
     def parse(self, text: str, line: int) -> Table:
         table = None
@@ -151,7 +175,7 @@ def _start(source: Source, texts: Iterator[str], request: Request) -> tuple[Pars
         if sample and (enough or not text):
             layout = dialect.choose_layout(sample, request, source.name)
             if layout.sample or not text:
-                parser = Parser.of(source.name, layout, separator, request, large=len(head) > BLOCK // 2)
+                parser = Parser.of(source.name, layout, separator, request)
                 return parser, _after_lines(head, layout.lines_above)
         limits.check_count(source.name, len(head), 16 * limits.LINE_BYTES, "characters before the table")
     raise DataError(f"{source.name} is empty; it needs a table with at least one row")
@@ -160,9 +184,10 @@ def _start(source: Source, texts: Iterator[str], request: Request) -> tuple[Pars
 def _check_last_cell(table: Table, seen: Counter[str], request: Request) -> None:
     """Refuse a last line without a line end whose last cell looks cut off."""
     column = len(table.names) - 1
-    if column not in table.texts or not len(table):
+    text = table.columns.get(column)
+    if not isinstance(text, Text) or not len(table):
         return
-    cell = table.texts[column].levels[table.texts[column].codes[-1]]
+    cell = text.levels[text.codes[-1]]
     is_label = table.names[column].lower() in (*LABEL_NAMES, (request.options.label or "").lower())
     known = list(request.words)
     if seen[cell] > 1 or cell in known or (cells.is_number(cell) and not is_label):
@@ -183,8 +208,8 @@ def read(source: Source, request: Request) -> Iterator[Table]:
     seen: Counter[str] = Counter()
     for text in chain([first], texts):
         table = parser.parse(text, line)
-        last = table.texts.get(len(table.names) - 1)
-        if last is not None and len(seen) <= limits.CLASSES:
+        last = table.columns.get(len(table.names) - 1)
+        if isinstance(last, Text) and len(seen) <= limits.CLASSES:
             seen.update(last.counts())
         if not text.endswith("\n"):
             _check_last_cell(table, seen, request)

@@ -1,27 +1,24 @@
-"""Typed tables, through polars: Parquet and JSON Lines."""
+"""The data frames of polars as typed columns."""
 
+import json
 import os
 import sys
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cbptool.arrays import Array
-from cbptool.errors import DataError, quote
-from cbptool.system import limits
-from cbptool.tables import cells
-from cbptool.tables.dialect import clean_names
-from cbptool.tables.schema import Request
-from cbptool.tables.source import Source, parsing
-from cbptool.tables.table import Table, Text
+from cbptool.errors import CbptoolError, DataError, first_line
+from cbptool.tables.formats import objects
+from cbptool.tables.formats.objects import Named, Unfolds
+from cbptool.tables.table import Cells, Text
 
 if TYPE_CHECKING:
     import polars as pl
 
-_BLOCK_CELLS = 1 << 20
 _WORTH_IMPORTING = 1 << 20  # Characters that take Python as long as polars takes to import.
+_UUID_BYTES = 16
 _hangs = False
 
 
@@ -38,67 +35,109 @@ def is_worth(characters: int) -> bool:
     return not _hangs and characters > _WORTH_IMPORTING // (50 if "polars" in sys.modules else 1)
 
 
-def spell(numbers: Array) -> list[str]:
-    """`cells.spell` of many numbers."""
-    if not is_worth(10 * len(numbers)):
-        return list(map(cells.spell, numbers.tolist()))
-    import polars as pl
-
-    texts = pl.Series(numbers.astype(float)).cast(pl.String).str.strip_suffix(".0").to_list()
-    # polars has its own way with gaps and exponents.
-    for place in np.flatnonzero(~((np.abs(numbers) > 2e-4) & (np.abs(numbers) < 1e15) | (numbers == 0))).tolist():
-        texts[place] = cells.spell(float(numbers[place]))
-    return texts
+def check_usable(job: str) -> None:
+    if _hangs:
+        raise CbptoolError(
+            f"{job} needs polars, which hangs in a forked process;"
+            ' do it before the fork, or start processes with multiprocessing.get_context("spawn")'
+        )
 
 
-def _text(series: "pl.Series") -> Text:
+def text_of(series: "pl.Series", kind: str = "text") -> Text:
     import polars as pl
 
     strings = series.cast(pl.String).fill_null("")
-    if series.dtype.is_float():
-        strings = strings.replace("NaN", "")
     levels = strings.unique(maintain_order=True)
-    text = Text.tidied(strings.cast(pl.Enum(levels)).to_physical().to_numpy(), levels.to_list())
-    return replace(text, kind="int" if series.dtype.is_integer() else "float" if series.dtype.is_float() else "text")
+    return Text.tidied(strings.cast(pl.Enum(levels)).to_physical().to_numpy(), levels.to_list(), kind)
 
 
-def split(frame: "pl.DataFrame", spelled: set[int], decimal: str | None = ".") -> tuple[Array, dict[int, Text]]:
-    """A frame's numbers, and the text of each column that has no numeric type or is `spelled`."""
+def _integers(series: "pl.Series") -> Cells:
+    """Those that no array can hold as they are, such as 64-bit keys with a gap, are spelled out."""
     import polars as pl
 
-    texts = {i: _text(frame[:, i]) for i, kind in enumerate(frame.dtypes) if i in spelled or not kind.is_numeric()}
-    parsed = [pl.Series(frame.columns[i], text.numbers(decimal)) for i, text in texts.items()]
-    numeric = frame.with_columns(parsed)
-    if set(numeric.dtypes) != {pl.Float64}:
-        numeric = numeric.cast(pl.Float64)
-    return numeric.to_numpy(order="c", writable=True), texts
+    if not series.has_nulls() and series.dtype not in (pl.Int128, pl.UInt128):
+        return series.to_numpy()
+    is_exact = series.cast(pl.Float64).abs().lt(2**53).all()
+    return series.cast(pl.Float64).to_numpy() if is_exact else text_of(series, "int")
 
 
-def _table(frame: "pl.DataFrame", source: Source, request: Request, first_row: int = 1) -> Table:
-    for name, kind in frame.schema.items():
-        if kind.is_nested():
-            raise DataError(f"{source.name}: column {quote(name)} holds lists or objects; give each value a column")
-    names = clean_names(frame.columns, source.name)
-    numbers, texts = split(frame, request.spelled(names), request.options.decimal or ".")
-    return Table(source.name, names, numbers, texts, first_row=first_row)
-
-
-def read_parquet(source: Source, request: Request) -> Iterator[Table]:
+def _bytes(series: "pl.Series") -> Cells:
     import polars as pl
 
-    with parsing(source, "Parquet"):
-        content = source.whole()
-        scan = pl.scan_parquet(content)
-        width = len(scan.collect_schema())
-        limits.check_count(source.name, width, limits.COLUMNS, "columns")
-        rows, size = scan.select(pl.len()).collect().item(), max(1000, _BLOCK_CELLS // max(1, width))
-        for first in range(0, max(1, rows), size):
-            yield _table(scan.slice(first, size).collect(), source, request, first + 1)
+    if series.bin.size().eq(_UUID_BYTES).all():
+        return text_of(series.bin.encode("hex").str.replace(r"(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-"))
+    try:
+        return text_of(series)
+    except pl.exceptions.PolarsError:
+        return objects.nested(len(series))
 
 
-def read_jsonl(source: Source, request: Request) -> Iterator[Table]:
+def column_of(series: "pl.Series") -> Cells:
+    """A duration becomes its seconds."""
     import polars as pl
 
-    lines = [line for line in source.lines(request.options.encoding) if line.strip()]
-    with parsing(source, "JSON Lines"):
-        yield _table(pl.read_ndjson("\n".join(lines).encode(), infer_schema_length=None), source, request)
+    dtype = series.dtype
+    if isinstance(dtype, pl.BaseExtension):
+        return column_of(series.ext.storage())
+    if dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale):
+        return _integers(series if dtype.is_integer() else series.cast(pl.Int128))
+    if dtype.is_numeric() or dtype == pl.Null:
+        return series.cast(pl.Float32 if dtype == pl.Float32 else pl.Float64).to_numpy()
+    if dtype == pl.Boolean:
+        flags = series.cast(pl.UInt8).fill_null(2).to_numpy()
+        return Text(flags, ["False", "True", ""], "bool") if series.has_nulls() else flags.view(bool)
+    if dtype in (pl.Date, pl.Datetime, pl.Duration):
+        local = series.dt.replace_time_zone(None) if getattr(dtype, "time_zone", None) else series
+        return objects.column_of(local.to_numpy())
+    if dtype == pl.Object:
+        return objects.column_of(series.to_list())
+    if dtype.is_nested():
+        return objects.nested(len(series))
+    return _bytes(series) if dtype == pl.Binary else text_of(series)
+
+
+def _width(series: "pl.Series") -> int:
+    """The length of a column's lists, if they hold numbers and are all as long; else 0."""
+    import polars as pl
+
+    dtype = series.dtype
+    if not isinstance(dtype, pl.List | pl.Array) or not dtype.inner.is_numeric():
+        return 0
+    widths = [dtype.size] if isinstance(dtype, pl.Array) else series.list.len().drop_nulls().unique().to_list()
+    return widths[0] if len(widths) == 1 else 0
+
+
+def unfolded(name: str, series: "pl.Series", unfolds: Unfolds) -> Named:
+    """One column; or one for each field of its objects, or for each place in its lists of numbers."""
+    import polars as pl
+
+    if series.dtype == pl.Struct and unfolds(name) and series.struct.fields:
+        for field in series.struct.unnest():
+            yield from unfolded(f"{name}.{field.name}", field, unfolds)
+    elif series.dtype.is_nested() and unfolds(name) and (width := _width(series)):
+        matrix = series.cast(pl.Array(pl.Float64, width)).to_numpy()
+        yield from ((objects.item_name(name, place), items) for place, items in enumerate(np.asarray(matrix).T))
+    else:
+        yield name, column_of(series)
+
+
+def joined(frames: Sequence[Any], source: str) -> "pl.DataFrame":
+    import polars as pl
+
+    try:
+        return pl.concat(frames, how="diagonal_relaxed")  # type: ignore[no-any-return]
+    except pl.exceptions.PolarsError as error:
+        raise DataError(f"{source}: a column changes its type: {first_line(error)}") from None
+
+
+def series_of(name: str, values: list[Any]) -> "pl.Series":
+    """JSON's values in the one type that keeps them all, or else as text."""
+    import polars as pl
+
+    column = objects.column_of(values)
+    types = set(map(type, values)) - {type(None)}
+    if len(types) < 2 or not isinstance(column, Text):
+        with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
+            dtype = pl.Float64 if float in types else None
+            return pl.DataFrame([{name: v} for v in values], infer_schema_length=None).to_series() if dict in types else pl.Series(name, values, dtype)
+    return pl.Series(name, [v if v is None or isinstance(v, str) else json.dumps(v) for v in values], pl.String)

@@ -8,7 +8,7 @@ from cbptool.errors import DataError, UsageError
 from cbptool.system.files import PathLike
 from cbptool.tables import cells
 from cbptool.tables.dialect import records
-from cbptool.tables.formats import arff, arrays, delimited, frames, libsvm, workbook
+from cbptool.tables.formats import arff, arrays, delimited, jsonl, libsvm, parquet, workbook
 from cbptool.tables.schema import LABEL_NAMES, Request
 from cbptool.tables.source import Source, opened
 from cbptool.tables.table import Table, Text
@@ -18,9 +18,9 @@ Reader = Callable[[Source, Request], Iterator[Table]]
 # For each format: its reader, the end of its files' names, and the bytes that they start with.
 READERS: dict[str, tuple[Reader, str, tuple[bytes, ...]]] = {
     "csv": (delimited.read, r"\.[ct]sv", ()),
-    "parquet": (frames.read_parquet, r"\.(parquet|pq)", (b"PAR1\x15",)),
+    "parquet": (parquet.read_parquet, r"\.(parquet|pq)", (b"PAR1\x15",)),
     "xlsx": (workbook.read, r"\.xls[xm]", ()),
-    "jsonl": (frames.read_jsonl, r"\.(jsonl|ndjson|json)", ()),
+    "jsonl": (jsonl.read, r"\.(jsonl|ndjson|json)", ()),
     "libsvm": (libsvm.read, r"\.(libsvm|svm|svmlight)", ()),
     "arff": (arff.read, r"\.arff", ()),
     "idx": (arrays.read_idx, r"([.-]idx[0-9]?([.-]ubyte)?|[.-]ubyte)", (b"\0\0",)),
@@ -28,6 +28,7 @@ READERS: dict[str, tuple[Reader, str, tuple[bytes, ...]]] = {
     "npz": (arrays.read_npz, r"\.npz", ()),
     "hdf5": (arrays.read_hdf5, r"\.(h5|hdf5?)", (b"\x89HDF", b"cbptool ")),
 }
+FOREIGN_ENDINGS = re.compile(r"\.(gz|bz2|xz|zst|zip|xls|ods|dta|sav|sas7bdat|sqlite3?|db|pkl|rds|orc|avro|html?|xml)$")
 
 
 def format_by_name(name: str) -> str | None:
@@ -67,7 +68,7 @@ def blocks(path: PathLike, request: Request, live: bool = False) -> Iterator[Tab
             rows += len(table)
             if labels is None:
                 yield table
-            elif rows <= len(labels.codes):
+            elif rows <= labels.rows:
                 yield replace(table, labels=labels.take(slice(rows - len(table), rows)))
-        if labels is not None and rows != len(labels.codes):
-            raise DataError(f"{source.name} has {rows:,} rows, but {options.labels} has {len(labels.codes):,} labels")
+        if labels is not None and rows != labels.rows:
+            raise DataError(f"{source.name} has {rows:,} rows, but {options.labels} has {labels.rows:,} labels")

@@ -1,0 +1,170 @@
+"""One table of a file's blocks, in little memory."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from cbptool.arrays import Array
+from cbptool.errors import DataError
+from cbptool.system import limits
+from cbptool.tables.formats import frames
+from cbptool.tables.schema import Request
+from cbptool.tables.table import Cells, Table, Text, as_text, is_exact_as_float
+
+_NARROW_FROM = 1 << 23  # Cells. Larger tables hold measurements in float32, as features are.
+_FAR = 64  # Spreads between a column and zero, beyond which float32 would blur its values.
+_SAMPLE_ROWS = 256
+_INTEGERS = [np.iinfo(kind) for kind in (np.int8, np.int16, np.int32)]
+
+
+def _fits_float32(values: Array) -> bool:
+    """Whether features keep no more of these columns, (rows, columns), than float32 does."""
+    if values.dtype.itemsize <= 4 or not values.size:
+        return True
+    if np.fmax.reduce(values, None, initial=0) >= 2**24 or np.fmin.reduce(values, None, initial=0) <= -(2**24):
+        return False
+    # Quartiles, as a range would be stretched by one odd value. Gaps sort last.
+    some = np.sort(values[:: max(1, len(values) // _SAMPLE_ROWS)], axis=0)
+    known, columns = np.count_nonzero(~np.isnan(some), axis=0), np.arange(some.shape[1])
+    low, high = some[known // 4, columns], some[known * 3 // 4, columns]
+    size = np.maximum(-low, high)
+    doubtful = values[:, ~((size <= _FAR * (high - low)) & (size > 1e-20))]
+    return np.array_equal(doubtful.astype(np.float32), doubtful, equal_nan=True)
+
+
+def _smallest(integers: Array) -> Array:
+    low, high = (int(integers.min()), int(integers.max())) if len(integers) else (0, 0)
+    kind = next((info.dtype for info in _INTEGERS if info.min <= low and high <= info.max), integers.dtype)
+    return integers.astype(kind, copy=False)
+
+
+class _Pile:
+    """A column, or a matrix, that grows in place, and so is never held twice."""
+
+    def __init__(self, decimal: str | None = ".", narrow: bool = False) -> None:
+        self._array: Array | None = None
+        self._levels: dict[str, int] | None = None  # Once it is text, and the array holds codes.
+        self._kinds: set[str] = set()
+        self._decimal, self._narrow = decimal, narrow
+
+    @property
+    def nbytes(self) -> int:
+        return (0 if self._array is None else self._array.nbytes) + 100 * len(self._levels or ())
+
+    def _takes(self, values: Array) -> bool:
+        """Whether one array can hold these values and the earlier ones, each as it is."""
+        if self._array is None or self._array.dtype.kind == values.dtype.kind:
+            return True
+        both = (self._array, values)
+        return all(array.dtype.kind in "iuf" and is_exact_as_float(array) for array in both)
+
+    def add(self, column: Cells, is_large: bool = False) -> None:
+        if isinstance(column, Text) or self._levels is not None or not self._takes(column):
+            self._add_text(column)
+        elif column.dtype.kind == "f":
+            self._narrow = self._narrow and _fits_float32(column if column.ndim == 2 else column[:, None])
+            if self._narrow and is_large and (self._array is None or self._array.dtype.kind == "f"):
+                self._array = None if self._array is None else self._array.astype(np.float32, copy=False)
+                column = column.astype(np.float32, copy=False)
+            self._extend(column)
+        else:
+            self._extend(_smallest(column) if column.dtype.kind in "iu" and column.ndim == 1 else column)
+
+    def _add_text(self, column: Cells) -> None:
+        """A column's words may first turn up in a late block."""
+        if self._levels is None:
+            earlier, self._array, self._levels = self._array, None, {}
+            if earlier is not None:
+                self._add_text(earlier)
+        text = column if isinstance(column, Text) else as_text(column)
+        levels = text.levels
+        if text.kind == "float" and self._decimal == ",":
+            levels, text = [level.replace(".", ",") for level in levels], replace(text, kind="text")
+        self._kinds |= {text.kind} if any(levels) else set()
+        codes = np.array([self._levels.setdefault(level, len(self._levels)) for level in levels], np.int32)
+        self._extend(_smallest(codes).take(text.codes))
+
+    def _extend(self, values: Array) -> None:
+        if self._array is None:
+            self._array = np.array(values, order="C")
+            return
+        start = len(self._array)
+        self._array = self._array.astype(np.result_type(self._array, values), copy=False)
+        self._array.resize((start + len(values), *values.shape[1:]), refcheck=False)
+        self._array[start:] = values
+
+    def array(self) -> Array:
+        assert self._array is not None
+        return self._array
+
+    def whole(self) -> Cells:
+        if self._levels is None:
+            return self.array()
+        return Text(self.array(), list(self._levels), min(self._kinds) if len(self._kinds) == 1 else "text")
+
+
+class _Gatherer:
+    """A later block may have more columns than the first, after them."""
+
+    def __init__(self, first: Table, request: Request) -> None:
+        self._first, self._last, self._rows = first, first, 0
+        # A label's every digit counts, and the last column may turn out to be the label.
+        self._exact = request.spelled(first.names) | {len(first.names) - 1} if not first.matrix else set()
+        self._narrow = not request.verbatim
+        self._numbers, self._columns = _Pile(narrow=self._narrow), dict[int, _Pile]()
+        self._beside = {name: _Pile() for name in ("labels", "weights", "lines") if getattr(first, name) is not None}
+        self._files, self._invalid, self._frames = list[tuple[int, str]](), dict[int, str](), list[object]()
+
+    def _open(self, place: int) -> None:
+        pile = self._columns[place] = _Pile(self._first.decimal, self._narrow and place not in self._exact)
+        if self._rows:
+            numbers = self._numbers.array()
+            pile.add(numbers[:, place] if place < numbers.shape[1] else np.full(self._rows, np.nan))
+
+    def add(self, block: Table) -> None:
+        width = self._first.numbers.shape[1]
+        for place in {*block.columns, *self._exact, *range(width, len(block.names))} - self._columns.keys():
+            self._open(place)
+        is_large = (self._rows + len(block)) * len(block.names) > _NARROW_FROM
+        same = block.numbers.shape[1] == width
+        self._numbers.add(block.numbers if same else block.block(slice(None), np.arange(width)), is_large)
+        for place, pile in self._columns.items():
+            pile.add(block.column(place), is_large)
+        for name, pile in self._beside.items():
+            if getattr(block, name) is None:
+                raise DataError(f"{block.place(0)} has no {name}, unlike the rows before it")
+            pile.add(getattr(block, name))
+        self._files += [file for file in block.files if file not in self._files[-1:]]
+        self._invalid |= {self._rows + row: message for row, message in block.invalid.items()}
+        self._frames += [block.original.frame] if block.original else []
+        self._last, self._rows = block, self._rows + len(block)
+        size = sum(pile.nbytes for pile in (self._numbers, *self._columns.values(), *self._beside.values()))
+        limits.check_count(block.source, size, limits.data_bytes(), "bytes of data", "train on a sample")
+
+    def whole(self) -> Table:
+        original = self._first.original
+        beside: dict[str, Any] = {name: pile.whole() for name, pile in self._beside.items()}
+        return replace(
+            self._first,
+            names=self._last.names,
+            numbers=self._numbers.array(),
+            columns={place: self._columns[place].whole() for place in sorted(self._columns)},
+            files=self._files,
+            invalid=self._invalid,
+            original=original and original._replace(frame=frames.joined(self._frames, self._first.source)),
+            **beside,
+        )
+
+
+def gather(blocks: Iterable[Table], request: Request) -> Table:
+    rest = iter(blocks)
+    first, second = next(rest), next(rest, None)
+    if second is None:
+        return first
+    gatherer = _Gatherer(first, request)
+    for block in chain([first, second], rest):
+        gatherer.add(block)
+    return gatherer.whole()
