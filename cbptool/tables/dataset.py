@@ -26,6 +26,8 @@ class Dataset:
     options: ReadOptions = field(default_factory=ReadOptions)
     roles: Schema | None = None  # Set for a part of a table, whose roles are those of the whole.
     task: str | None = None  # Likewise.
+    groups: Array | None = None  # Each row's group, from --group; it takes the place of exact copies.
+    keeps_columns: bool = False  # No column is left out unasked, as the estimators promise.
 
     @classmethod
     def from_arrays(
@@ -62,7 +64,12 @@ class Dataset:
     def schema(self, needs_labels: bool = True) -> Schema:
         if not len(self):
             raise DataError(f"{self.table.source} has no rows of data")
-        return self.roles or roles.assign(self.table, self.options, needs_labels)
+        if self.roles:
+            return self.roles
+        # A point is worth remembering only where it was not to be expected.
+        decimal = self.table.decimal if self.table.decimal != "." or self.table.separator == ";" else None
+        schema = roles.assign(self.table, self.options, needs_labels, self.keeps_columns)
+        return replace(schema, decimal=self.options.decimal or decimal)
 
     def take(self, rows: Array | slice) -> "Dataset":
-        return replace(self, table=self.table.take(rows))
+        return replace(self, table=self.table.take(rows), groups=None if self.groups is None else self.groups[rows])

@@ -12,13 +12,13 @@ from cbptool.tables import cells
 from cbptool.tables.table import Table
 
 LABEL_NAMES = ("class", "label", "target")
-INPUT_ROLES = ("numeric", "categorical")
+INPUT_ROLES = ("numeric", "categorical", "hybrid", "time")  # A hybrid has numbers beside recurring words.
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    role: str  # numeric, categorical, label, id, weight or ignored
+    role: str  # One of INPUT_ROLES, or label, id, weight or ignored
     reason: str
 
 
@@ -30,6 +30,8 @@ class Schema:
     image: Sequence[int] | None = None
     missing: Sequence[str] = ()
     labelled: bool = True
+    label_gaps: Sequence[str] = ()  # Words that stand for no label.
+    decimal: str | None = None  # The mark of the training file, for a later file whose cells do not tell.
 
     @cached_property
     def inputs(self) -> list[Column]:
@@ -43,7 +45,9 @@ class Schema:
     def restored(cls, record: dict[str, Any]) -> "Schema":
         """From `stored`. Raises ValueError, TypeError or LookupError for a record that is not valid."""
         schema = replace(cls(**record), columns=[Column(**column) for column in record["columns"]])
-        texts = [*schema.missing, *(text for c in schema.columns for text in (c.name, c.role, c.reason))]
+        texts = [*schema.missing, *schema.label_gaps, *(text for c in schema.columns for text in (c.name, c.role, c.reason))]
+        if schema.decimal not in (None, ".", ","):
+            raise ValueError("the schema has an unknown decimal mark")
         if not all(isinstance(text, str) for text in texts) or not all(side > 0 for side in schema.image or ()):
             raise ValueError("the schema has a member of the wrong type")
         return schema
@@ -177,7 +181,7 @@ class Request:
         finder, options = Finder(names), self.options
         wanted = [options.label, options.id, *finder.split([*options.categorical, *self.kept]), "id"]
         if self.schema:
-            wanted += [c.name for c in self.schema.columns if c.role in ("label", "id", "categorical")]
+            wanted += [c.name for c in self.schema.columns if c.role in ("label", "id", "categorical", "hybrid", "time")]
         places = {finder.given(name) for name in wanted if name}
         places |= {place for place, name in enumerate(names) if name.lower() in LABEL_NAMES}
         return {place for place in places if place is not None}

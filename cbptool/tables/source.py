@@ -83,7 +83,9 @@ class Source:
             if not block:
                 return
 
-    def _decode(self, decoder: io.IncrementalNewlineDecoder, block: bytes, encoding: str, line: int, lenient: bool) -> str:
+    def _decode(
+        self, decoder: io.IncrementalNewlineDecoder, block: bytes, encoding: str, line: int, lenient: bool
+    ) -> str:
         remedy = "pass its --encoding, such as cp1252 or utf-16, or its --format"
         try:
             text = decoder.decode(block, final=not block)

@@ -1,6 +1,6 @@
 """A file's cells as they were read, each column in its own type, before any has a role."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -193,7 +193,9 @@ class Table:
         plain = {p: c for p, c in own.items() if not isinstance(c, Text) and c.dtype.kind in "iuf"}
         plain = {place: column for place, column in plain.items() if is_exact_as_float(column)}
         blank = np.zeros(rows, np.float32)
-        by_column = np.array([plain.get(p, blank) for p in own], np.result_type(blank, *{c.dtype for c in plain.values()}))
+        by_column = np.array(
+            [plain.get(p, blank) for p in own], np.result_type(blank, *{c.dtype for c in plain.values()})
+        )
         return cls(source, names, by_column.T.copy(), {p: c for p, c in own.items() if p not in plain}, **more)
 
     def __len__(self) -> int:
@@ -272,18 +274,30 @@ class Table:
             found += [float(np.float32(value)) for value in found if abs(value) < 1e38]
         return found
 
-    def check_numbers(self, columns: Array, gaps: set[str]) -> None:
-        """Refuse the first word in these columns of numbers."""
+    def _words(self, columns: Array, gaps: set[str]) -> Iterator[tuple[int, str]]:
+        """Each row that has a word in these columns of numbers, with a message."""
         for column in np.sort(columns[self._is_apart[columns]]).tolist():
             text = self.columns[column]
             if not isinstance(text, Text) or text.kind not in ("text", "nested"):
                 continue
             bad = [level not in gaps and cells.value(level, self.decimal) is None for level in text.levels]
-            for row in np.flatnonzero(text.mapped(bad, bool))[:1] if any(bad) else ():
+            for row in np.flatnonzero(text.mapped(bad, bool)) if any(bad) else ():
                 cell = text.levels[text.codes[row]]
                 other = "name it with --missing, or pass --categorical or --ignore for the column"
                 remedy = "pass --decimal" if cells.is_number(cell) else other
-                raise DataError(f"{self.place(row, column)}: {quote(cell)} is not a number; mend it, or {remedy}")
+                yield int(row), f"{self.place(row, column)}: {quote(cell)} is not a number; mend it, or {remedy}"
+
+    def check_numbers(self, columns: Array, gaps: set[str]) -> None:
+        """Refuse the first word in these columns of numbers."""
+        for _, message in self._words(columns, gaps):
+            raise DataError(message)
+
+    def unreadable(self, columns: Array, gaps: set[str]) -> dict[int, str]:
+        """The rows that are `invalid`, or have a word or an infinity in these columns of numbers, and why."""
+        found, block = dict(self._words(columns, gaps)), self.block(slice(None), columns)
+        for row, place in np.argwhere(np.isinf(block) & ~np.isin(block, self.markers(gaps))).tolist():
+            found[row] = f"{self.place(row, columns[place])}: '{block[row, place]}' is not a finite number"
+        return dict(sorted({**found, **self.invalid}.items()))
 
     def place(self, row: int, column: int | None = None) -> str:
         """Where a cell is, for a message."""

@@ -22,7 +22,6 @@ from cbptool.tables.schema import LABEL_NAMES, Request
 from cbptool.tables.source import Source
 from cbptool.tables.table import WIDE, Cells, Original, Table, Text
 
-
 if TYPE_CHECKING:
     import polars as pl
 
@@ -68,7 +67,9 @@ class Parser:
         if plain is not None:
             return self._numbers(np.array(plain))
         text = Text.of(texts)
-        if place in self.spelled or any(cells.number(x, self.decimal) is None and x not in cells.GAPS for x in text.levels):
+        if place in self.spelled or any(
+            cells.number(x, self.decimal) is None and x not in cells.GAPS for x in text.levels
+        ):
             self.spelled.add(place)
             return text
         return self._numbers(text.numbers(self.decimal))
