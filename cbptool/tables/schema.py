@@ -45,7 +45,11 @@ class Schema:
     def restored(cls, record: dict[str, Any]) -> "Schema":
         """From `stored`. Raises ValueError, TypeError or LookupError for a record that is not valid."""
         schema = replace(cls(**record), columns=[Column(**column) for column in record["columns"]])
-        texts = [*schema.missing, *schema.label_gaps, *(text for c in schema.columns for text in (c.name, c.role, c.reason))]
+        texts = [
+            *schema.missing,
+            *schema.label_gaps,
+            *(text for c in schema.columns for text in (c.name, c.role, c.reason)),
+        ]
         if schema.decimal not in (None, ".", ","):
             raise ValueError("the schema has an unknown decimal mark")
         if not all(isinstance(text, str) for text in texts) or not all(side > 0 for side in schema.image or ()):
@@ -181,7 +185,9 @@ class Request:
         finder, options = Finder(names), self.options
         wanted = [options.label, options.id, *finder.split([*options.categorical, *self.kept]), "id"]
         if self.schema:
-            wanted += [c.name for c in self.schema.columns if c.role in ("label", "id", "categorical", "hybrid", "time")]
+            wanted += [
+                c.name for c in self.schema.columns if c.role in ("label", "id", "categorical", "hybrid", "time")
+            ]
         places = {finder.given(name) for name in wanted if name}
         places |= {place for place, name in enumerate(names) if name.lower() in LABEL_NAMES}
         return {place for place in places if place is not None}

@@ -138,10 +138,5 @@ def series_of(name: str, values: list[Any]) -> "pl.Series":
     types = set(map(type, values)) - {type(None)}
     if len(types) < 2 or not isinstance(column, Text):
         with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
-            dtype = pl.Float64 if float in types else None
-            return (
-                pl.DataFrame([{name: v} for v in values], infer_schema_length=None).to_series()
-                if dict in types
-                else pl.Series(name, values, dtype)
-            )
+            return pl.DataFrame([{name: value} for value in values], infer_schema_length=None).to_series()
     return pl.Series(name, [v if v is None or isinstance(v, str) else json.dumps(v) for v in values], pl.String)
