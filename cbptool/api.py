@@ -60,14 +60,15 @@ def _file(data: Any) -> DataFile:
     return data if isinstance(data, DataFile) else DataFile(data)
 
 
-def _read(data: Data, model: Model | None = None, verbatim: bool = False) -> Dataset:
+def _read(data: Data, model: Model | None = None, **asked: Any) -> Dataset:
+    """`asked` goes into the reader's request."""
     from cbptool.tables.dataset import Dataset
     from cbptool.tables.schema import Request
 
     if isinstance(data, Dataset):
         return data
     file = _file(data)
-    return Dataset.read(file.path, model.request(file.options) if model else Request(file.options, verbatim=verbatim))
+    return Dataset.read(file.path, replace(model.request(file.options) if model else Request(file.options), **asked))
 
 
 def blocks(data: Data, model: Model, live: bool = False, **asked: Any) -> Iterator[Dataset]:
@@ -246,7 +247,10 @@ def predict(data: Data, model: Model, options: PredictOptions) -> Result:
     """The columns that `cbptool predict` prints, as arrays."""
     from cbptool.stages.using import predict as stage
 
-    [columns] = stage.predict([_read(data, model)], model, options)
+    dataset = _read(data, model, kept=options.keep)
+    predicting = stage.Predicting(model, options, dataset.options)
+    [columns] = predicting.columns([dataset])
+    predicting.finish()
     return stage.as_arrays(columns)
 
 

@@ -13,6 +13,11 @@ import cbptool
 from cbptool.cli.main import COMMANDS
 
 NAMES = [name for commands in COMMANDS.values() for name in commands]
+GUIDES = [
+    str(page.relative_to(ROOT))
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```console" in page.read_text()
+]
 
 
 def blocks(page, language):
@@ -56,13 +61,13 @@ def test_the_command_reference_is_current():
     assert generated == (ROOT / "docs" / "commands.md").read_text(), "run: make reference"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", GUIDES)
 def test_the_commands_in_the_manual_run(page):
     os.symlink(ROOT / "sample_data", "sample_data")
     shown = [
         line[2:] for block in blocks(page, "console") for line in block.splitlines() if line.startswith(("$ ", "> "))
     ]
-    assert len(shown) >= 3
+    assert shown
     shell("set -eo pipefail\n" + "\n".join(shown))
 
 

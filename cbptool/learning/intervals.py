@@ -59,7 +59,7 @@ class Intervals:
         bins = [_bins(*both) for both in zip(columns, edges, strict=True)]
         usual = float(np.abs(errors).mean()) or 1.0
         sources, factors, spreads = list[int](), list[Array](), np.ones(len(errors))
-        for _ in range(_MOST_FACTORS):
+        for _ in range(_MOST_FACTORS if errors.any() else 0):
             sizes = np.abs(errors) / (usual * spreads)
             gains = [_factors(own, sizes / (sizes.mean() or 1))[2] for own in bins]
             # The best of many columns gains a little by chance.

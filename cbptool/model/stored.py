@@ -75,6 +75,7 @@ class Stored(NamedTuple):
             **shapes.PREDICTORS[classifier["kind"]].counts(classifier | self.arrays_of("classifier")),
             "features": self.check()["f"],
             "classes": target.get("names", []),
+            "positive": target.get("positive") or None,
             "threshold": target.get("threshold"),
             "columns": [column.name for column in schema.inputs],
             "roles": [{"name": c.name, "role": c.role, "reason": c.reason} for c in schema.columns],

@@ -11,11 +11,16 @@ from cbptool.tables.cells import spell
 
 
 def rules_of(model: Stored) -> dict[str, Any]:
+    if model.document["classifier"]["kind"] == "mixed":
+        from cbptool.model.model import Model
+        from cbptool.present.terms import terms_of
+
+        return terms_of(Model.restored(model))
     found = model.document["rules"]
     if found is None:
         raise ModelError(
-            "only an unrotated FSM network on a table's own columns has rules;"
-            " make one with: cbptool init-fsm DATA --rotation none"
+            "only a mixed network, or an unrotated FSM network on a table's own columns, has rules; make one with:"
+            " cbptool train DATA --init auto -k 12, or cbptool init-fsm DATA --rotation none"
         )
     return dict(found)
 

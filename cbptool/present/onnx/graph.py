@@ -52,8 +52,6 @@ class Graph:
         return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def _input(self, name: str, kind: int, width: int) -> str:
-        if name in ("label", "probabilities"):
-            raise ModelError(f"the column {name!r} has the name of an ONNX output; rename it and train again")
         self._inputs[name] = helper.make_tensor_value_info(name, kind, ["rows", width])
         return name
 
@@ -67,6 +65,8 @@ class Graph:
         return self._input(column, STRING, 1)
 
     def output(self, name: str, value: str, kind: int, *shape: int) -> None:
+        if name in self._inputs:
+            raise ModelError(f"the column {name!r} has the name of an ONNX output; rename it and train again")
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
 
