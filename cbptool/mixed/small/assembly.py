@@ -13,24 +13,20 @@ _NUMBERS, _GAPS = 1, 2  # The masks of a number's two groups.
 
 
 def _rounded(selection: Selection) -> tuple[list[Part], Array]:
-    """For classes, effects in tenths of a point, as the page prints them. A constant added to all scores is dropped."""
-    parts, effects = list(selection.parts), selection.fit.effects.copy()
+    """For classes, effects in tenths of a point, as the page prints them. What all scores share is dropped."""
+    parts, (effects, scores, *_) = list(selection.parts), selection.fit
     if not selection.objective.classes:
         return parts, effects
-    if effects.shape[1] > 1:
-        effects -= np.sort(effects, axis=1)[:, effects.shape[1] // 2, None]
-    effects[1:] = effects[1:].round(1)
-    for place, part in enumerate(parts):
+    is_single = effects.shape[1] == 1
+    shared = 0 if is_single else np.sort(effects, axis=1)[:, effects.shape[1] // 2, None]
+    effects, rest = (effects - shared).round(1), scores - selection.design.T @ (shared * np.ones_like(effects))
+    for place, (part, effect) in enumerate(zip(selection.parts, effects[1:], strict=True)):
         if isinstance(part, Curve):
-            size = (abs(effects[place + 1, 0]) or 1) if effects.shape[1] == 1 else 1
+            size = (abs(effect[0]) or 1) if is_single else 1
             parts[place] = part._replace(heights=tuple((np.array(part.heights) * size).round(2) / size))
-    rounded = np.array([part.activations(selection.table) for part in parts]).reshape(
-        len(parts), len(selection.fit.scores)
-    )
-    masses = selection.objective.derivatives(selection.fit.scores)[1]
-    moved = ((selection.fit.scores - rounded.T @ effects[1:]) * masses.mean(1, keepdims=True)).sum(0)
-    moved /= masses.mean(1).sum()
-    effects[0] = (moved - np.median(moved) * (len(moved) > 1)).round(1)
+        rest -= np.outer(parts[place].activations(selection.table), effect)
+    # The bias takes up what rounding has moved.
+    effects[0] = np.average(rest, 0, selection.objective.derivatives(scores)[1].sum(1)).round(1)
     return parts, effects
 
 
@@ -43,60 +39,64 @@ def _factors(condition: Condition, column: Column) -> list[tuple[int, int, float
     return [(condition.column, 0, *condition.edges())] + [(condition.column, _NUMBERS, 0, 1)] * column.has_gaps
 
 
-def _slots(column: Column) -> dict[str, Array]:
-    """A column's knots, places, groups and shares, as the network has them."""
-    size = len(column.slot_bins)
-    if not column.is_number:
-        shares = np.bincount(column.places, minlength=size) / len(column.bins)
-        return {"knots": np.r_[: size - 1, 0], "places": np.zeros(size), "groups": column.slot_bins, "shares": shares}
-    nearest = np.where(column.bins == GAP, size - 1, np.rint(column.places).astype(np.intp))
+def _slots(column: Column, scores: int) -> dict[str, Array]:
+    """A column's slots as the network has them, with no curve yet."""
+    bins = column.slot_bins
+    if column.is_number:
+        knots, places, groups = column.knots, np.where(bins == GAP, 0, bins), bins == GAP
+        nearest = np.where(column.bins == GAP, len(knots), np.rint(column.places).astype(np.intp))
+    else:
+        knots, places, groups, nearest = np.arange(len(bins) - 1), 0 * bins, bins, column.places
     return {
-        "knots": np.r_[column.knots, 0],
-        "places": np.where(column.slot_bins == GAP, 0, column.slot_bins),
-        "groups": column.slot_bins == GAP,
-        "shares": np.bincount(nearest, minlength=size) / len(nearest),
+        "knots": np.r_[knots, 0.0],
+        "places": places.astype(np.float64),
+        "groups": groups.astype(np.int64),
+        "shares": np.bincount(nearest, minlength=len(bins)) / len(nearest),
+        "curves": np.zeros((len(bins), scores)),
     }
+
+
+def _rules(boxes: list[Box], columns: list[Column]) -> dict[str, Array]:
+    rules = [[f for own in box.conditions for f in _factors(own, columns[own.column])] for box in boxes]
+    factors, lengths = np.reshape([f for rule in rules for f in rule], (-1, 4)), np.array([*map(len, rules)], int)
+    is_used = np.arange(lengths.max(initial=1)) < lengths[:, None]
+    return {
+        "condition_columns": factors[:, 0].astype(np.int64),
+        "condition_masks": factors[:, 1].astype(np.int64),
+        "condition_edges": factors[:, 2:],
+        "rules": np.where(is_used, is_used.cumsum().reshape(is_used.shape) - 1, -1),
+    }
+
+
+def _slots_with_curves(columns: list[Column], parts: list[Part], effects: Array) -> tuple[dict[str, Array], Array]:
+    """All columns' slots, and the bias, which takes over each curve's mean."""
+    slots, bias = [_slots(column, effects.shape[1]) for column in columns], effects[0].copy()
+    for part, effect in zip(parts, effects[1:], strict=True):
+        if isinstance(part, Curve):
+            column, own = columns[part.column], slots[part.column]
+            heights = part.at(column, np.r_[column.knots, column.fill], column.slot_bins)
+            own["curves"] += np.outer(heights - heights @ own["shares"], effect)
+            bias += heights @ own["shares"] * effect
+    return {name: np.concatenate([own[name] for own in slots]) for name in slots[0]}, bias
 
 
 def assembled(selection: Selection) -> MixedNetwork:
     columns, (parts, effects) = selection.table.columns, _rounded(selection)
-    slots, starts = [_slots(column) for column in columns], np.cumsum([0, *(len(c.slot_bins) for c in columns)])
-    curves, bias = np.zeros((starts[-1], effects.shape[1])), effects[0].copy()
-    rules: list[list[tuple[int, int, float, float]]] = []
-    for part, effect in zip(parts, effects[1:], strict=True):
-        if isinstance(part, Box) and effect.any():
-            rules.append([factor for own in part.conditions for factor in _factors(own, columns[own.column])])
-        elif isinstance(part, Curve):
-            column = columns[part.column]
-            heights = part.at(column, np.r_[column.knots, column.fill], column.slot_bins)
-            mean = heights @ slots[part.column]["shares"]
-            curves[starts[part.column] : starts[part.column + 1]] += np.outer(heights - mean, effect)
-            bias += mean * effect
-    factors, depth = (
-        np.array([factor for rule in rules for factor in rule]).reshape(-1, 4),
-        max(map(len, rules), default=1),
-    )
-    numbers = iter(range(len(factors)))
-    joined = {name: np.concatenate([own[name] for own in slots]) for name in slots[0]}
-    groups = joined.pop("groups").astype(np.int64)
+    slots, bias = _slots_with_curves(columns, parts, effects)
+    boxes = {place: part for place, part in enumerate(parts, 1) if isinstance(part, Box) and effects[place].any()}
+    starts = np.cumsum([0, *(len(column.slot_bins) for column in columns)])
+    groups = (np.maximum.reduceat(slots["groups"], starts[:-1]) + 1).sum()
     return MixedNetwork(
         selection.objective.classes,
         bias,
         np.array([len(column.words.levels) for column in columns]),
         starts,
-        **{name: array.astype(np.float64) for name, array in joined.items()},
-        groups=groups,
-        curves=curves,
-        condition_columns=factors[:, 0].astype(np.int64),
-        condition_masks=factors[:, 1].astype(np.int64),
-        condition_edges=factors[:, 2:],
-        rules=np.array([[next(numbers) for _ in rule] + [-1] * (depth - len(rule)) for rule in rules], int).reshape(
-            -1, depth
-        ),
-        effects=effects[1:][[isinstance(part, Box) for part in parts] & effects[1:].any(1)],
+        **slots,
+        **_rules(list(boxes.values()), columns),
+        effects=effects[list(boxes)],
         centres=np.zeros((0, len(columns))),
         weights=np.zeros((0, len(columns))),
-        costs=np.zeros((0, (np.maximum.reduceat(groups, starts[:-1]) + 1).sum())),
+        costs=np.zeros((0, groups)),
         extents=np.zeros(0),
-        votes=np.zeros((0, effects.shape[1])),
+        votes=np.zeros((0, len(bias))),
     )

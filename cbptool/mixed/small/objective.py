@@ -12,7 +12,7 @@ from cbptool.learning.losses import softmax
 RIDGE = 0.3
 """On the summed loss, so that a part whose rows all agree has a finite effect."""
 
-_LEAST_PRICE, _PRICE_PER_ROW = 0.5, 1e-4
+_LEAST_PRICE, _PRICE_PER_ROW = 0.3, 4e-5
 _FULL_NEWTON = 320  # Effects in all. With more, each class takes its step by itself.
 
 

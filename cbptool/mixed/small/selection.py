@@ -14,7 +14,8 @@ from cbptool.mixed.small.objective import RIDGE, Objective, Solution
 Part = Box | Curve
 
 _BOX_STARTS, _CURVE_STARTS = 3, 4
-_SPARE_PARTS, _ROUNDS = 3, 4
+_SPARE_PARTS, _ROUNDS = 3, 2
+_PAGE_PARTS = 24  # With more, single parts matter too little to be worth exchanging.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,8 @@ class Selection:
         start[0] -= start[place + 1] * design[place + 1].mean()
         return self.refitted([*self.parts[:place], part, *self.parts[place + 1 :]], design, start, 2)
 
-    def _candidates(self, search: Search) -> list[Part]:
-        boxes = [search.grown(start) for start in search.starts(_BOX_STARTS)]
+    def _candidates(self, search: Search, with_boxes: bool) -> list[Part]:
+        boxes = [search.grown(start) for start in search.starts(_BOX_STARTS)] if with_boxes else []
         sums, curved = search.whole, [part.column for part in self.parts if isinstance(part, Curve)]
         telling = (sums[..., ::2] ** 2 / (sums[..., 1::2] + RIDGE)).sum((1, 2))
         telling[curved] *= sums.shape[2] > 2  # A second curve of a column could serve only other classes.
@@ -62,10 +63,12 @@ class Selection:
         curves = (curve_for(self.table, column, sums[column], self.objective.price) for column in columns)
         return [*boxes, *(found[0] for found in curves if found)]
 
-    def with_best(self) -> "Selection":
+    def with_best(self, with_boxes: bool) -> "Selection":
         """With the part that adds most to the others, once their effects have made room for it."""
         gradient, curvature = self.objective.derivatives(self.fit.scores)
-        if not (candidates := self._candidates(Search(self.table, gradient, curvature, self.objective.price))):
+        if not (
+            candidates := self._candidates(Search(self.table, gradient, curvature, self.objective.price), with_boxes)
+        ):
             return self
         activations, gains = np.array([part.activations(self.table) for part in candidates]), 0.0
         for slopes, masses in zip(gradient.T, curvature.T, strict=True):
@@ -102,19 +105,31 @@ class Selection:
         return self
 
 
-def selected(table: Binned, objective: Objective, most: int, is_late: Callable[[], bool]) -> Selection:
-    """At most so many parts. Once it is late, those so far."""
-    best = now = Selection.empty(table, objective)
-    for _ in range(_ROUNDS if most <= 24 else 1):
-        while len(now.parts) < most + _SPARE_PARTS and not (now.parts and is_late()):
-            now, before = now.with_best(), now
-            if now is before:
-                break
-        now = now.all_polished(is_late)
-        while len(now.parts) > most:
-            now = min((now.without(int(place)) for place in now.fit.costs.argsort()[:2]), key=lambda s: s.cost)
-        now = now.all_polished(is_late)
-        if now.cost >= best.cost:
+def _grown(now: Selection, size: int, with_boxes: bool, is_late: Callable[[], bool]) -> Selection:
+    while len(now.parts) < size and not (now.parts and is_late()):
+        now, before = now.with_best(with_boxes), now
+        if now is before:
             break
-        best = now
+    return now.all_polished(is_late)
+
+
+def _exchanged(now: Selection, most: int, is_late: Callable[[], bool]) -> Selection:
+    now = _grown(now, most + _SPARE_PARTS, True, is_late)
+    while len(now.parts) > most:
+        now = min((now.without(int(place)) for place in now.fit.costs.argsort()[:2]), key=lambda s: s.cost)
+    return now.all_polished(is_late)
+
+
+def selected(table: Binned, objective: Objective, most: int, is_late: Callable[[], bool]) -> Selection:
+    """At most so many parts. Once it is late, those so far.
+
+    One rule mostly gains more than one curve, though curves may do better together. So a second start has curves alone.
+    """
+    empty = Selection.empty(table, objective)
+    starts = empty, _grown(empty, 2 * most // 3, False, is_late)
+    best = min((_exchanged(start, most, is_late) for start in starts), key=lambda s: s.cost)
+    for _ in range(_ROUNDS if most <= _PAGE_PARTS else 0):
+        if (other := _exchanged(best, most, is_late)).cost >= best.cost:
+            break
+        best = other
     return best
