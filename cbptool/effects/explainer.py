@@ -59,7 +59,7 @@ class Explainer:
         return self.target.positive_index if isinstance(self.target, Classes) and self.predictor.calibrated else None
 
     @cached_property
-    def _contrasts(self) -> Array:
+    def contrasts(self) -> Array:
         """For each class that a score may be about, the weights of the outputs."""
         if not isinstance(self.target, Classes):
             return np.array([[self.target.deviation if self.target else 0.0]])
@@ -75,7 +75,7 @@ class Explainer:
             own, rival = (rank(x, predictor.prototypes, 1, (about, owners, side))[1][:, 0] for side in (SAME, RIVAL))
             return np.nan_to_num(rival.astype(np.float64) - own, posinf=0, neginf=0)
         outputs = np.maximum(predictor.outputs_of(x), _LOWEST, dtype=np.float64)
-        return np.asarray(np.einsum("ij,ij->i", outputs, self._contrasts[about]))
+        return np.asarray(np.einsum("ij,ij->i", outputs, self.contrasts[about]))
 
     def _about(self, encoded: Array) -> Array:
         if self.measure == "number" or self._positive is not None:
@@ -96,7 +96,7 @@ class Explainer:
         effects = np.zeros((len(x), sources.max() + 1))
         for label in np.unique(about):
             rows = np.flatnonzero(about == label)
-            base[rows], own = self._mixed.of(x[rows], self._contrasts[label])
+            base[rows], own = self._mixed.of(x[rows], self.contrasts[label])
             for feature, column in enumerate(sources):
                 effects[rows, column] += own[:, feature]
         # What rounding and the quadrature have left over goes to the columns by the sizes of their effects.

@@ -1,4 +1,4 @@
-"""The report's charts and pictures, each as a PNG in a data address. Class names stay in the HTML."""
+"""The report's charts and pictures, each as a PNG in a data address. Names stay in the HTML."""
 
 import base64
 import io
@@ -12,19 +12,9 @@ from matplotlib.figure import Figure
 
 from cbptool.arrays import Array
 
-INK, GREY, ACCENT = "#1f2933", "#8a96a3", "#d9730d"
-_PALETTE = [
-    "#2b6cb0",
-    "#dd6b20",
-    "#2f855a",
-    "#c53030",
-    "#6b46c1",
-    "#8c6d31",
-    "#d53f8c",
-    "#4a5568",
-    "#a3a31a",
-    "#00a3c4",
-]
+INK, GREY, BLUE, ACCENT = "#1f2933", "#8a96a3", "#2b6cb0", "#d9730d"
+_PICTURE_SIDE = 48
+_PALETTE = [BLUE, "#dd6b20", "#2f855a", "#c53030", "#6b46c1", "#8c6d31", "#d53f8c", "#4a5568", "#a3a31a", "#00a3c4"]
 
 
 def palette(classes: int) -> list[str]:
@@ -47,6 +37,12 @@ def canvas(across: str, up: str, size: tuple[float, float] = (5.2, 3.1)) -> Any:
     return axes
 
 
+def plain_numbers(axes: Any) -> None:
+    """Ticks that read as the data's values, with no offset or power beside the axis."""
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(lambda tick, _: format(tick + 0.0, ",.12g" if 1e4 <= abs(tick) < 1e10 else ".8g"))
+
+
 def rendered(axes: Any) -> str:
     png = io.BytesIO()
     with warnings.catch_warnings():
@@ -56,14 +52,16 @@ def rendered(axes: Any) -> str:
 
 
 def picture(pixels: Array, low: float, high: float) -> str:
-    png = io.BytesIO()
-    image.imsave(png, pixels, vmin=low, vmax=high, cmap="gray_r", format="png", metadata={"Software": None})
+    png, stride = io.BytesIO(), -(-max(pixels.shape) // _PICTURE_SIDE)
+    image.imsave(
+        png, pixels[::stride, ::stride], vmin=low, vmax=high, cmap="gray_r", format="png", metadata={"Software": None}
+    )
     return _address(png)
 
 
-def learning_curve(curves: Mapping[str, Sequence[float]]) -> str:
-    axes = canvas("epoch", "error")
-    for key, name, colour in (("error", "training", _PALETTE[0]), ("valid_error", "validation", ACCENT)):
+def learning_curve(curves: Mapping[str, Sequence[float]], is_number: bool) -> str:
+    axes = canvas("epoch", "RMSE" if is_number else "error")
+    for key, name, colour in (("error", "training", BLUE), ("valid_error", "validation", ACCENT)):
         if values := curves.get(key):
             axes.plot(
                 np.arange(1, len(values) + 1),
@@ -75,7 +73,8 @@ def learning_curve(curves: Mapping[str, Sequence[float]]) -> str:
             )
     axes.set_ylim(0, None)
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    if not is_number:
+        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
     axes.legend(frameon=False, fontsize=9)
     return rendered(axes)
 
@@ -84,8 +83,8 @@ def reliability_curve(reliabilities: Array) -> str:
     """Fig. 1 of Paper A."""
     axes = canvas("units, most reliable first", "share of the commonest class")
     ordered = np.sort(reliabilities)[::-1]
-    axes.stairs(ordered, np.arange(len(ordered) + 1), fill=True, color=_PALETTE[0], alpha=0.15)
-    axes.stairs(ordered, np.arange(len(ordered) + 1), baseline=None, color=_PALETTE[0], linewidth=1.5)
+    axes.stairs(ordered, np.arange(len(ordered) + 1), fill=True, color=BLUE, alpha=0.15)
+    axes.stairs(ordered, np.arange(len(ordered) + 1), baseline=None, color=BLUE, linewidth=1.5)
     axes.set(xlim=(0, len(ordered)), ylim=(0, 1.03))
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     return rendered(axes)

@@ -1,6 +1,7 @@
 """The report's two-dimensional map of rows and units."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from matplotlib.colors import to_rgba_array
 from cbptool.arrays import Array
 from cbptool.learning.predictor import Units
 from cbptool.model.model import Model
-from cbptool.present import figures
+from cbptool.present.report import figures
 
 _GRID, _ROWS, _SIZE = 400, 3000, (10.6, 6.2)
 
@@ -39,7 +40,7 @@ def _outlines(axes: Any, model: Model, units: Units, shades: Array) -> None:
 
 def _regions(axes: Any, model: Model, low: Array, high: Array, shades: Array) -> None:
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID).T), axis=-1).reshape(-1, 2)
-    classes = model.classifier.decide(model.transform(grid)).reshape(_GRID, _GRID)
+    classes = model.decide(grid).reshape(_GRID, _GRID)
     extent = (low[0], high[0], low[1], high[1])
     axes.imshow(shades[classes], origin="lower", extent=extent, aspect="auto", alpha=0.13, interpolation="nearest")
 
@@ -53,10 +54,10 @@ def _telling_plane(x: Array, truth: Array) -> Array:
     return np.asarray(np.pad(directions, ((0, 2 - len(directions)), (0, 0))).T)
 
 
-def draw(model: Model, x: Array, truth: Array, said: Array, palette: Sequence[str]) -> str:
+def draw(model: Model, x: Array, truth: Array, said: Array, owners: Array, palette: Sequence[str]) -> str:
     picks = np.random.default_rng(0).permutation(len(x))[:_ROWS]
     x, truth, wrong = x[picks], truth[picks], (said != truth)[picks]
-    units, shades = model.classifier.describe(), to_rgba_array(palette)
+    units, shades = replace(model.classifier.describe(), classes=owners), to_rgba_array(palette)
     if is_plane(model):
         axes = figures.canvas(model.schema.inputs[0].name, model.schema.inputs[1].name, _SIZE)
         rows, centres = model.preprocessing.undo(x), model.preprocessing.undo(units.centres)

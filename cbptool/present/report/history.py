@@ -1,0 +1,17 @@
+"""How the model was made."""
+
+from cbptool.present import wording
+from cbptool.present.report import figures
+from cbptool.present.report.subject import Section, Subject
+
+
+def section(subject: Subject) -> Section:
+    stages = subject.model.stages
+    shaping = [stage["report"] for stage in stages if "threshold" not in stage["report"]]
+    curves = shaping[-1].get("curve") if shaping else None
+    return {
+        "stages": [(wording.command_line(stage), wording.outcome(stage)) for stage in stages],
+        "learning_curve": figures.learning_curve(curves, bool(subject.label))
+        if curves and curves.get("error")
+        else None,
+    }
