@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -16,7 +17,7 @@ from cbptool.cli.terminal import inert, is_terminal
 Result = dict[str, Any]
 View = Iterator[Any]
 
-_GAP = 2
+_WIDTH, _GAP = 80, 2
 _NARROWEST = 20  # Text is not wrapped to less.
 _LONG_NAME = 30
 
@@ -27,6 +28,11 @@ def line(text: str, style: str = "") -> Text:
 
 def lines(*texts: str) -> Text:
     return Text("\n").join(line(text) for text in texts)
+
+
+def paragraph(text: str, style: str = "") -> Text:
+    """Sentences, broken at spaces alone."""
+    return Text(textwrap.fill(inert(text), _WIDTH, break_long_words=False, break_on_hyphens=False), style=style)
 
 
 @dataclass(frozen=True)
@@ -101,7 +107,7 @@ def render(parts: Iterable[Any], stream: Any) -> str:
     console = Console(
         file=(text := io.StringIO()),
         force_terminal=terminal,
-        width=shutil.get_terminal_size().columns if terminal else 80,
+        width=shutil.get_terminal_size().columns if terminal else _WIDTH,
         highlight=False,
     )
     for place, part in enumerate(parts):

@@ -1,6 +1,6 @@
 """The explanation of one row, laid out for people."""
 
-from cbptool.cli.tables import Result, View, line, lines, table
+from cbptool.cli.tables import Result, View, paragraph, table
 from cbptool.errors import count
 from cbptool.present import wording
 from cbptool.present.wording import percent
@@ -37,7 +37,7 @@ def _effects(result: Result) -> View:
         rows.append((count(len(others), "other column"), "", sum(others)))
     largest, total = max(abs(row[2]) for row in rows), result["base"] + sum(effects.values())
     about = f"segment {result['about']}" if _is_segment(result) else result["about"]
-    yield line(f"What each column adds to {wording.measure(result['measure'], about)}:")
+    yield paragraph(f"What each column adds to {wording.measure(result['measure'], about)}:")
     yield table(
         ["Column", "value" if values else "", "effect", ""],
         [
@@ -59,7 +59,7 @@ def _parts(result: Result) -> View:
         for name, key in (("other units", "other_units"), ("bias", "bias"))
         if result[key]
     ]
-    yield line("A model of format version 1 has no effects by column; train it again to get them.")
+    yield paragraph("A model of format version 1 has no effects by column; train it again to get them.")
     if not _is_segment(result):
         rows = [*parts, *rest, ("score", "", f"{result['score']:+.4g}", "")]
         yield table(["Part of the score", "class", "adds", "share"], rows, "ll")
@@ -85,12 +85,12 @@ def _cases(result: Result) -> View:
     centres = [result["values"], *(unit["centre"] for unit in shown)]
     rows = [[name, *(wording.value(centre[name]) for centre in centres)] for name in _columns(result, shown)]
     if segments:
-        yield line("The centres of its segment and of the next nearest:")
+        yield paragraph("The centres of its segment and of the next nearest:")
     elif result["probability"] is None:
-        yield line("Similar cases: the prototypes that add the most to the prediction.")
+        yield paragraph("Similar cases: the prototypes that add the most to the prediction.")
         rows.append(["adds", "", *(wording.effect(u["contribution"], abs(units[0]["contribution"])) for u in units)])
     else:
-        yield lines(
+        yield paragraph(
             "Similar cases: the prototypes that weigh the most" + (", and the nearest rival." if rival else ".")
         )
         rows.append(["speaks for", "", *(unit["class"] for unit in shown)])
@@ -98,7 +98,7 @@ def _cases(result: Result) -> View:
 
 
 def explanation(result: Result) -> View:
-    yield line(_headline(result), "bold")
+    yield paragraph(_headline(result), "bold")
     yield from _parts(result) if result["effects"] is None else _effects(result)
     if result["units"] or result["rival"]:
         yield from _cases(result)

@@ -110,8 +110,10 @@ class Subject:
 
     @cached_property
     def image(self) -> tuple[int, ...] | None:
-        if self.model.schema.image or self.model.preprocessing.invertible:
-            return (self.model.schema.image and tuple(self.model.schema.image)) or None
+        if self.model.schema.image:
+            return tuple(self.model.schema.image)
+        if self.model.preprocessing.invertible:
+            return None
         strokes = vars(self.model.preprocessing.steps[0])
         return strokes["height"], strokes["width"]
 
