@@ -8,16 +8,17 @@ from cbptool.mixed.curves import Curves
 from cbptool.mixed.network import MixedNetwork
 from cbptool.mixed.prepared import Prepared
 from cbptool.mixed.prototypes import PrototypeLearner
+from cbptool.mixed.rules import Forest
 
 Fields = dict[str, Array]
 
 
-def _slots(rows: Prepared, levels: Array) -> Fields:
+def _slots(rows: Prepared) -> Fields:
     columns = rows.columns
     places = [c.ordered.at_slots(c.ordered.places) if c.ordered else np.zeros(len(c.knots)) for c in columns]
     groups = [c.grouped.slots if c.grouped else np.zeros(len(c.knots)) for c in columns]
     return {
-        "levels": np.asarray(levels, np.int64),
+        "levels": np.asarray(rows.levels, np.int64),
         "starts": np.cumsum([0, *(len(column.knots) for column in columns)]),
         "knots": np.concatenate([column.knots for column in columns]),
         "shares": np.concatenate([column.shares for column in columns]).astype(np.float32),
@@ -94,16 +95,11 @@ def _prototypes(rows: Prepared, learner: PrototypeLearner, share: float, slots: 
     return fields, share * biases.sum(0)
 
 
-def assemble(
-    rows: Prepared, levels: Array, classes: int, curves: Curves, grown: Fields, units: PrototypeLearner, shares: Array
-) -> MixedNetwork:
-    """`shares` are those of the curves, the rules and the prototypes; `grown` has the trees that count."""
-    slots, values = _slots(rows, levels), shares[0] * curves.values.mean(0)
-    trees, sizes, effects = (
-        grown[name].reshape(-1, *grown[name].shape[2:])[: None if shares[1] else 0]
-        for name in ("trees", "sizes", "effects")
-    )
-    effects = effects * (shares[1] / len(rows.bags))
+def assemble(rows: Prepared, curves: Curves, forest: Forest, units: PrototypeLearner, shares: Array) -> MixedNetwork:
+    """`shares` are those of the curves, the rules and the prototypes."""
+    slots, values = _slots(rows), shares[0] * curves.values.mean(0)
+    sizes, trees, effects = (array[: None if shares[1] else 0] for array in forest)
+    effects = effects * shares[1]
     rules = _rules(rows, curves, trees, sizes, effects, values)
     prototypes, level = _prototypes(rows, units, shares[2], slots)
     tables, starts = np.zeros((len(slots["knots"]), rows.scores)), slots["starts"]
@@ -114,5 +110,5 @@ def assemble(
     tables -= means.repeat(np.diff(starts), 0)
     bias = curves.bias + effects[:, 0].sum(0) + level + means.sum(0)
     return MixedNetwork(
-        classes, bias.astype(np.float32), curves=tables.astype(np.float32), **slots, **rules, **prototypes
+        rows.classes, bias.astype(np.float32), curves=tables.astype(np.float32), **slots, **rules, **prototypes
     )

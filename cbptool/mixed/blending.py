@@ -4,18 +4,20 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.kernels.mixed import losses
+from cbptool.kernels.simd.layout import buffer
 from cbptool.mixed.prepared import Truth, padded_rows
 
 
 def blend(held: Truth, bias: Array, members: Array, usual: Array, trust: float) -> Array:
-    """Shares of 0 or more for the members' held-out scores (members, scores, rows), by Newton's method.
+    """Shares of 0 or more for the members' held-out scores less the bias (members, scores, rows), by Newton's method.
 
     `trust` draws them towards the usual shares, with the weight of so many nats.
     """
-    members, shares = padded_rows(members - bias[:, None]), usual.astype(np.float64)
+    members, shares = padded_rows(members), usual.astype(np.float64)
+    slopes = buffer(2, *members.shape[1:])
     for _ in range(4):
-        loss, slopes = held.slopes(padded_rows(np.einsum("m,mkr->kr", shares, members) + bias[:, None]))
-        unit = loss / max(held.weights.sum(), 1e-30) + 1e-9 if held.loss == losses.SQUARED else 1.0
+        loss = held.differentiate(padded_rows(np.einsum("m,mkr->kr", shares, members) + bias[:, None]), slopes)
+        unit = loss + 1e-9 if held.loss == losses.SQUARED else 1.0
         pulls = np.einsum("mkr,kr->m", members, slopes[0], dtype=np.float64) / unit - trust * (shares - usual)
         bends = np.einsum("mkr,nkr->mn", members * slopes[1], members, dtype=np.float64) / unit
         bends += trust * np.eye(len(shares))

@@ -11,6 +11,7 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.kernels.mixed.cells import positions
 from cbptool.kernels.mixed.lanes import GROUPS
+from cbptool.learning.rows import Rows
 from cbptool.mixed.settings import Settings
 
 _SORTED_ROWS = 100_000
@@ -24,7 +25,7 @@ class Feature:
 
     column: int
     places: Array  # (knots,): rising; for groups, their numbers
-    rows: Array  # (rows,): each training row's position
+    rows: list[Array]  # Each training row's position, until it is taken out.
     slots: Array  # (the column's slots,): each slot's position
 
     def at_slots(self, values: Array) -> Array:
@@ -95,10 +96,10 @@ def _median(shares: Array) -> int:
 
 def number(column: int, values: Array, settings: Settings) -> Column:
     knots, places, rows, shares = _line(values, settings)
-    ordered = Feature(column, places, rows, np.r_[: len(knots), _median(shares[:-1])])
+    ordered = Feature(column, places, [rows], np.r_[: len(knots), _median(shares[:-1])])
     grouped = None
     if 0 < shares[-1] < 1:
-        grouped = Feature(column, np.arange(2.0), np.isnan(values), np.r_[np.zeros(len(knots)), 1])
+        grouped = Feature(column, np.arange(2.0), [np.isnan(values)], np.r_[np.zeros(len(knots)), 1])
     return Column(np.r_[knots, 0.0], shares, ordered if len(knots) > 1 else None, grouped)
 
 
@@ -125,22 +126,19 @@ def _mean_targets(codes: Array, size: int, target: Array, weights: Array, folds:
     return total / (mass + prior), ((total - sums) / (mass - masses + prior)).ravel()[cells]
 
 
-def category(
-    column: int, values: Array, levels: int, truth: tuple[Array, Array, int], folds: Array, settings: Settings
-) -> Column:
-    """`truth` is y, the weights, and the number of classes or 0."""
-    y, weights, classes = truth
-    codes = np.nan_to_num(values, nan=levels).astype(np.intp)
+def category(column: int, rows: Rows, levels: int, folds: Array, settings: Settings) -> Column:
+    y, weights, classes = rows.y, rows.weights, len(rows.classes)
+    codes = np.fmin(rows.x[:, column], np.float64(levels)).astype(np.intp)
     counts = np.bincount(codes, minlength=levels + 1)
     commonest = np.argsort(-counts, kind="stable")[: min(GROUPS - 1, np.count_nonzero(counts >= _FEWEST_ROWS))]
     groups = np.full(levels + 1, len(commonest))
     groups[commonest] = np.arange(len(commonest))
     ordered = grouped = None
     if np.ptp(groups[counts > 0]):
-        grouped = Feature(column, np.arange(groups.max() + 1.0), groups[codes], groups)
+        grouped = Feature(column, np.arange(groups.max() + 1.0), [groups.astype(np.uint8)[codes]], groups)
     if np.count_nonzero(counts) > settings.many_levels:
         target = _principal(codes, levels + 1, y, weights, classes) if classes > 2 else y
         means, unseen = _mean_targets(codes, levels + 1, target, weights, folds)
-        knots, places, rows, _ = _line(unseen, settings)
-        ordered = Feature(column, places, rows, np.add(*positions(means, knots))) if len(knots) > 1 else None
+        knots, places, own, _ = _line(unseen, settings)
+        ordered = Feature(column, places, [own], np.add(*positions(means, knots))) if len(knots) > 1 else None
     return Column(np.r_[:levels, 0.0], counts / len(codes), ordered, grouped)

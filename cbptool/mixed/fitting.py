@@ -1,6 +1,9 @@
-"""Fitting a mixed network: curves first, then rules and prototypes side by side, and last their blend."""
+"""Fitting a mixed network: curves first, then rules and prototypes side by side, and last their blend.
 
-from typing import Protocol
+Rules and prototypes each *search*, in bags, for as long as the held-out rows gain. Then they *finish* on all rows.
+"""
+
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,80 +19,115 @@ from cbptool.mixed.prototypes import PrototypeLearner
 from cbptool.mixed.rules import RuleLearner
 from cbptool.mixed.settings import Settings
 
-EPOCHS = 20
+_SEARCH_EPOCHS = 20
 
 
 class Learner(Protocol):
-    steps: int
-    offset: float
-    arrays: dict[str, Array]
+    steps: int  # The most that the search takes.
+    offset: float  # The share of the curves that it starts from.
+    arrays: dict[str, Array]  # All that must be kept between steps.
 
-    def step(self, step: int) -> Array: ...
+    def search(self, step: int) -> Array:
+        """Take a step in every bag, and give the held-out rows' scores."""
 
-    def keep(self) -> None: ...
+    def keep(self) -> None:
+        """The last step is the best so far."""
+
+    def finishing_steps(self, best: int) -> int: ...
+
+    def finish(self, step: int, best: int) -> None:
+        """Take a step on all rows."""
+
+
+class _Run:
+    """One learner's progress, which lies in the loop's state under its name."""
+
+    def __init__(self, name: str, learner: Learner, rows: Prepared, start: Array, settings: Settings) -> None:
+        self.name, self._learner, self._truth, self._settings = name, learner, rows.held, settings
+        self.held = start  # The held-out rows' scores at the best step.
+        self._losses = np.zeros(learner.steps)
+        self._counts = np.zeros(3, np.int64)  # The steps searched, the best of them, and the steps finished.
+        self._idle = not rows.features
+
+    def arrays(self) -> dict[str, Array]:
+        own = {**self._learner.arrays, "held": self.held, "losses": self._losses, "counts": self._counts}
+        return {f"{self.name}.{key}": array for key, array in own.items()}
+
+    @property
+    def best(self) -> int:
+        return int(self._counts[1])
+
+    @property
+    def finished(self) -> int:
+        return int(self._counts[2])
+
+    @property
+    def searching(self) -> bool:
+        losses = self._losses[: self._counts[0]]
+        back = self._settings.patience + len(losses) // 6
+        if self._idle or len(losses) == self._learner.steps:
+            return False
+        goal = losses[:-back].min(initial=np.inf) * (1 - self._settings.least_progress * back)
+        return bool(losses[-back:].min(initial=0 if len(losses) == 0 else np.inf) < goal)
+
+    @property
+    def going(self) -> bool:
+        return self.searching or self.finished < self._learner.finishing_steps(self.best)
+
+    def _search(self) -> None:
+        step = int(self._counts[0])
+        scores = self._learner.search(step)
+        self._losses[step], self._counts[0] = self._truth.mean_loss(scores), step + 1
+        if self._losses[step] <= self._losses[: step + 1].min() * (1 + self._settings.leeway):
+            self._learner.keep()
+            self.held[:], self._counts[1] = scores, step + 1
+
+    def advance(self, state: State) -> None:
+        for _ in range(-(-self._learner.steps // _SEARCH_EPOCHS)):
+            if self.searching:
+                self._search()
+            elif self.going:
+                self._learner.finish(self.finished, self.best)
+                self._counts[2] += 1
+
+
+class Result(NamedTuple):
+    network: MixedNetwork
+    held: Array  # (scores, held-out rows): from the bags that did not learn from them
+    shares: Array  # Of the curves, the rules and the prototypes in the blend.
 
 
 class Fit:
-    def __init__(self, rows: Prepared, levels: Array, classes: int, settings: Settings, seed: int) -> None:
-        self._rows, self._levels, self._classes, self._settings = rows, levels, classes, settings
-        self._curves = fit_curves(rows, settings)
-        self._rules = RuleLearner(rows, self._curves, settings, seed)
-        self._units = PrototypeLearner(rows, self._curves, settings, seed)
-        self._learners: dict[str, Learner] = {"rules": self._rules, "prototypes": self._units}
-
-    def attach(self, state: State) -> None:
-        """Take up what a checkpoint holds, and let the state be the learners' own arrays."""
-        for name, learner in self._learners.items():
-            for key, array in learner.arrays.items():
-                if f"{name}.{key}" in state.arrays:
-                    array[...] = state.arrays[f"{name}.{key}"]
-                state.arrays[f"{name}.{key}"] = array
-            state.arrays.setdefault(f"{name}.held", self._rows.gather(self._curves.offsets(learner.offset)))
-            state.arrays.setdefault(f"{name}.losses", np.zeros(0))
-
-    def _going(self, name: str, state: State) -> bool:
-        losses = state.arrays[f"{name}.losses"]
-        if len(losses) >= self._learners[name].steps or not self._rows.features:
-            return False
-        back = 3 + len(losses) // 5
-        return len(losses) <= back or losses[-back:].min() < losses[:-back].min() * (
-            1 - self._settings.least_progress * back
-        )
-
-    def _advance(self, name: str, state: State) -> None:
-        learner = self._learners[name]
-        for _ in range(-(-learner.steps // EPOCHS)):
-            if self._going(name, state) and state.clock() < 1:
-                losses = state.arrays[f"{name}.losses"]
-                scores = learner.step(len(losses))
-                loss = self._rows.held.mean_loss(scores)
-                if loss <= losses.min(initial=np.inf) * (1 + self._settings.leeway):
-                    learner.keep()
-                    state.arrays[f"{name}.held"], state.numbers[name] = scores, len(losses) + 1
-                state.arrays[f"{name}.losses"] = np.r_[losses, loss]
-
-    def _measures(self, state: State) -> dict[str, float]:
-        """Of the two learners' mean, on the held-out rows."""
-        held, scores = self._rows.held, sum(state.arrays[f"{name}.held"] for name in self._learners) / 2
-        return {"error": held.error(scores), "loss": held.mean_loss(scores)}
+    def __init__(self, rows: Prepared, settings: Settings, seed: int) -> None:
+        self.rows, self._settings = rows, settings
+        self._curves = curves = fit_curves(rows, settings)
+        self._rules = RuleLearner(rows, curves, settings, seed)
+        self._units = PrototypeLearner(rows, curves, settings, seed)
+        learners: dict[str, Learner] = {"rules": self._rules, "prototypes": self._units}
+        self._runs = [
+            _Run(name, learner, rows, rows.gather(curves.offsets(learner.offset)), settings)
+            for name, learner in learners.items()
+        ]
 
     def loop(self, state: State) -> Loop:
-        self.attach(state)
-        while (going := [name for name in self._learners if self._going(name, state)]) and state.clock() < 1:
-            pool.each(lambda name: self._advance(name, state), going)
-            state.record(**self._measures(state))
+        for run in self._runs:
+            for name, array in run.arrays().items():
+                if name in state.arrays:
+                    array[...] = state.arrays[name]
+                state.arrays[name] = array
+        while (going := [run for run in self._runs if run.going]) and state.clock() < 1:
+            pool.each(lambda run: run.advance(state), going)
+            scores = (self._runs[0].held + self._runs[1].held) / 2
+            state.record(error=self.rows.held.error(scores), loss=self.rows.held.mean_loss(scores))
             yield True
 
-    def result(self, state: State) -> tuple[MixedNetwork, Array]:
-        """The network as it stands, and the held-out rows' scores."""
-        rows, curves, settings = self._rows, self._curves, self._settings
-        members = np.stack([rows.gather(curves.offsets(1)), *(state.arrays[f"{name}.held"] for name in self._learners)])
-        self.shares = shares = blend(rows.held, curves.bias, members, np.array([0, 0.5, 0.5]), settings.trust)
-        bias = curves.bias[:, None]
-        held = np.einsum("m,mkr->kr", shares, members - bias) + bias
-        trees = int(state.numbers.get("rules", 0)) * self._rules._batch
-        grown = {name: array[:, :trees] for name, array in self._rules.arrays.items()}
-        shares = np.r_[
-            shares @ [1, self._rules.offset, self._units.offset], shares[1], shares[2] * ("prototypes" in state.numbers)
-        ]
-        return assemble(rows, self._levels, self._classes, curves, grown, self._units, shares), held
+    def result(self) -> Result:
+        """The network as it stands."""
+        rows, curves, (rules, units) = self.rows, self._curves, self._runs
+        members = np.stack([rows.gather(curves.offsets(1)), rules.held, units.held]) - curves.bias[:, None]
+        shares = blend(rows.held, curves.bias, members, np.array([0, 0.5, 0.5]), self._settings.trust)
+        held = np.einsum("m,mkr->kr", shares, members) + curves.bias[:, None]
+        of_curves = shares[0] + shares[1] * self._rules.offset + shares[2] * self._units.offset
+        forest = self._rules.forest(max(rules.best, rules.finished))
+        taken = np.array([of_curves, shares[1], shares[2] * bool(units.best)]) * self._settings.boldness
+        return Result(assemble(rows, curves, forest, self._units, taken), held, shares)

@@ -1,6 +1,5 @@
 """The training rows, in the layouts that the kernels read."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +9,13 @@ from cbptool.kernels.mixed import losses
 from cbptool.kernels.mixed.lanes import BLOCK
 from cbptool.kernels.simd import pool
 from cbptool.kernels.simd.layout import buffer
+from cbptool.learning import held_out
+from cbptool.learning.rows import Rows
 from cbptool.mixed import features
 from cbptool.mixed.features import Column, Feature
 from cbptool.mixed.settings import Settings
 
-FOLDS = 10
+_FOLDS = 10
 
 
 def padded_rows(values: Array) -> Array:
@@ -26,16 +27,24 @@ def padded_rows(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class Truth:
-    """Some rows' targets and weights, padded, to measure scores against."""
+    """Some rows' targets and weights, padded, to measure scores (scores, rows) against."""
 
     loss: int
     y: Array
     weights: Array
 
-    def slopes(self, scores: Array) -> tuple[float, Array]:
-        """The summed loss of padded scores (scores, rows), and its downhill gradients and Hessians."""
-        slopes = buffer(2, *scores.shape)
-        return losses.total_loss(self.loss, scores, self.y, self.weights, slopes), slopes
+    @classmethod
+    def of(cls, y: Array, weights: Array, classes: int) -> "Truth":
+        loss = losses.SOFTMAX if classes > 2 else losses.LOGISTIC if classes else losses.SQUARED
+        return cls(loss, padded_rows(y), padded_rows(weights))
+
+    def differentiate(self, scores: Array, slopes: Array) -> float:
+        """The mean loss of padded scores. `slopes` gets its downhill gradients and its Hessians."""
+        return losses.total_loss(self.loss, scores, self.y, self.weights, slopes) / max(self.weights.sum(), 1e-30)
+
+    def mean_loss(self, scores: Array) -> float:
+        scores = padded_rows(scores)
+        return float(self.differentiate(scores, buffer(2, *scores.shape)))
 
     def error(self, scores: Array) -> float:
         """The share of rows in the wrong class, or the root mean squared error in standard units."""
@@ -43,9 +52,6 @@ class Truth:
             return float(np.sqrt(self.mean_loss(scores)))
         wrong = (scores.argmax(0) if len(scores) > 1 else scores[0] > 0) != self.y[: scores.shape[1]]
         return float((self.weights[: len(wrong)] * wrong).sum() / max(self.weights.sum(), 1e-30))
-
-    def mean_loss(self, scores: Array) -> float:
-        return self.slopes(padded_rows(scores))[0] / max(float(self.weights.sum()), 1e-30)
 
 
 @dataclass(frozen=True)
@@ -56,26 +62,36 @@ class Bag:
     held: Array
     weights: Array  # Padded; 0 for the held-out rows.
 
+    @classmethod
+    def without(cls, held: Array, weights: Array) -> "Bag":
+        return cls(np.flatnonzero(~held).astype(np.uint32), np.flatnonzero(held), padded_rows(weights * ~held))
+
 
 @dataclass(frozen=True)
 class Prepared:
+    levels: Array
+    classes: int  # 0 for a number.
     columns: list[Column]
     features: list[Feature]  # The ordered ones first.
     ordered: int
-    positions: Array  # (features, padded rows)
+    positions: Array  # (features, padded rows): along each feature's knots
+    places: Array  # (features, padded rows): a place, or a group
     truth: Truth
-    scores: int  # 1 for a number or two classes.
+    everything: Bag
     bags: list[Bag]
     held: Truth  # The bags' held-out rows, end to end.
-    count: int
 
-    def places(self, feature: int) -> Array:
-        """Each row's place, or its group."""
-        position, places = self.positions[feature], self.features[feature].places.astype(np.float32)
-        below = position.astype(np.int32)
-        return np.asarray(
-            places.take(below) + (position - below.astype(np.float32)) * np.diff(places, append=places[-1]).take(below)
-        )
+    @property
+    def count(self) -> int:
+        return len(self.everything.train)
+
+    @property
+    def scores(self) -> int:
+        return self.classes if self.classes > 2 else 1
+
+    @property
+    def held_rows(self) -> Array:
+        return np.concatenate([bag.held for bag in self.bags])
 
     def gather(self, scores: Array) -> Array:
         """From each bag's scores for all rows, the held-out ones."""
@@ -83,41 +99,35 @@ class Prepared:
 
 
 def _bags(folds: Array, weights: Array, settings: Settings) -> list[Bag]:
-    """Few rows make several bags, which between them hold out every row once."""
-    count = int(np.clip(settings.bagged_rows // len(folds), 1, settings.most_bags))
-    span = FOLDS // max(count, 5) if count > 1 else 1
-    bags = []
-    for bag in range(count):
-        held = folds // span == bag
-        if held.all():
-            held = ~held
-        bags.append(Bag(np.flatnonzero(~held).astype(np.uint32), np.flatnonzero(held), padded_rows(weights * ~held)))
-    return bags
+    """Few rows make several bags, which between them hold out up to all rows."""
+    count = int(np.clip(round(settings.bagged_rows / len(folds)), 1, settings.most_bags))
+    parts = folds // 2 if count <= _FOLDS // 2 and len(folds) < 2 * settings.bagged_rows else folds
+    return [Bag.without((parts == bag) & (parts != bag).any(), weights) for bag in range(count)]
 
 
-def prepare(
-    column: Callable[[int], Array], levels: Array, truth: tuple[Array, Array, int], folds: Array, settings: Settings
-) -> Prepared:
-    """`column` gives one column's values in float64; `truth` is y, the weights, and the number of classes or 0."""
-    y, weights, classes = truth
+def _laid_out(live: list[Feature], rows: int) -> tuple[Array, Array]:
+    positions, places = buffer(len(live), rows), buffer(len(live), rows)
+    for f, feature in enumerate(live):
+        own, table = feature.rows.pop(), feature.places.astype(np.float32)
+        positions[f, : len(own)], below = own, own.astype(np.intp)
+        fractions = positions[f, : len(own)] - below.astype(np.float32)
+        places[f, : len(own)] = table.take(below) + fractions * np.diff(table, append=table[-1]).take(below)
+    return positions, places
+
+
+def prepare(rows: Rows, levels: Array, settings: Settings, seed: int) -> Prepared:
+    """From compact rows. `levels` is 0 for a number."""
+    folds, classes = held_out.folds(rows.y, rows.groups, _FOLDS, seed), len(rows.classes)
 
     def describe(c: int) -> Column:
         if levels[c]:
-            return features.category(c, column(c), int(levels[c]), truth, folds, settings)
-        return features.number(c, column(c), settings)
+            return features.category(c, rows, int(levels[c]), folds, settings)
+        return features.number(c, np.array(rows.x[:, c], np.float64), settings)
 
     columns = pool.each(describe, range(len(levels)))
     ordered = [own.ordered for own in columns if own.ordered]
     live = ordered + [own.grouped for own in columns if own.grouped]
-    whole = Truth(
-        losses.SOFTMAX if classes > 2 else losses.LOGISTIC if classes else losses.SQUARED,
-        padded_rows(y),
-        padded_rows(weights),
-    )
-    positions = buffer(len(live), len(whole.y))
-    for place, feature in enumerate(live):
-        positions[place, : len(y)] = feature.rows
-    bags = _bags(folds, weights, settings)
-    held = np.concatenate([bag.held for bag in bags])
-    judge = Truth(whole.loss, padded_rows(y[held]), padded_rows(weights[held]))
-    return Prepared(columns, live, len(ordered), positions, whole, classes if classes > 2 else 1, bags, judge, len(y))
+    truth, bags = Truth.of(rows.y, rows.weights, classes), _bags(folds, rows.weights, settings)
+    held, everything = np.concatenate([bag.held for bag in bags]), Bag.without(folds < 0, rows.weights)
+    judge, arrays = Truth.of(rows.y[held], rows.weights[held], classes), _laid_out(live, len(truth.y))
+    return Prepared(levels, classes, columns, live, len(ordered), *arrays, truth, everything, bags, judge)

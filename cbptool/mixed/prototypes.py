@@ -1,5 +1,7 @@
 """The third family: Paper A's elliptical units, started by a quantizer and refined by backpropagation."""
 
+import math
+
 import numpy as np
 
 from cbptool.arrays import Array
@@ -12,135 +14,144 @@ from cbptool.mixed.curves import Curves
 from cbptool.mixed.prepared import Prepared
 from cbptool.mixed.settings import Settings
 
+_STEPS = 20
+_ROWS_PER_UNIT = 10  # That the quantizer sees.
+_NOTHING = np.empty((0, 0), np.float32)
+
 
 def _layout(ordered: int, groups: int, features: int, scores: int, units: int) -> kernels.Layout:
     sizes = [ordered, ordered, 1, groups, 1, scores, -(-features // units), -(-scores // units)]
     return kernels.Layout(*np.cumsum(sizes).tolist())
 
 
+def _times(a: Array, b: Array) -> Array:
+    """a bᵀ, with the same bits on any number of threads."""
+    return product(a, to_panels(b), len(b))
+
+
 def _distances(x: Array, centres: Array) -> Array:
-    return np.asarray(
-        np.square(centres).sum(1) - 2 * product(x, to_panels(centres), len(centres)) + np.square(x).sum(1)[:, None]
-    )
+    return np.asarray(np.square(centres).sum(1) - 2 * _times(x, centres) + np.square(x).sum(1)[:, None])
 
 
 def _quantize(x: Array, units: int) -> Array:
     """A few of Lloyd's steps from the first rows. Gives how much each row counts in each centre."""
-    centres = x[np.arange(units) % len(x)]
-    for _ in range(3):
+    seeds = np.arange(units) % len(x)
+    centres = x[seeds]
+    for _ in range(2):
         cells = np.zeros((units, len(x)), np.float32)
         cells[_distances(x, centres).argmin(1), np.arange(len(x))] = 1
-        cells[np.arange(units), np.arange(units) % len(x)] += 1e-3
+        cells[np.arange(units), seeds] += 1e-3
         cells /= cells.sum(1, keepdims=True)
-        centres = product(cells, to_panels(x.T), x.shape[1])
+        centres = _times(cells, x.T)
     return cells
 
 
 class PrototypeLearner:
-    """Each step is a part of the schedule for every bag. `arrays` is all that must be kept between steps."""
+    """Each bag trains units of its own, and at last shows them all rows for a while."""
 
     def __init__(self, rows: Prepared, curves: Curves, settings: Settings, seed: int) -> None:
         self._rows, self._settings, self._seed, self.offset = rows, settings, seed, settings.unit_offset
-        count, bags = len(rows.bags[0].train), len(rows.bags)
-        self.units = units = LANES * int(np.clip(round(settings.units * np.sqrt(count / bags) / LANES), 1, 32))
+        count, bags, self.steps = len(rows.bags[0].train), len(rows.bags), _STEPS
+        wanted = settings.units * count**0.5 * rows.scores**settings.class_power / bags**settings.bag_power
+        self.units = units = LANES * int(np.clip(round(wanted / LANES), 1, 32))
         sizes = [len(feature.places) for feature in rows.features[rows.ordered :]]
         self.layout = at = _layout(rows.ordered, sum(sizes), len(rows.features), rows.scores, units)
-        self.steps = 20
-        self._batch = settings.batch * (1 if count < 20_000 else 2)
-        self._visits = (
-            int(settings.epochs * 25 * count * (10_000 / count) ** 0.35 / self.steps / self._batch + 1) * self._batch
-        )
-        places = np.empty((rows.ordered, len(rows.truth.y)), np.float32)
-        for feature in range(rows.ordered):
-            places[feature] = rows.places(feature)
+        self._batch = LANES * int(np.clip(round(settings.batch * (count / 10_000) ** 0.35 / LANES), 1, 32))
+        visits = settings.epochs * count * (10_000 / count) ** settings.epoch_power
+        self._updates = math.ceil(visits / _STEPS / self._batch)
         self.firsts = at.costs + np.cumsum([0, *sizes])[:-1]
-        groups = np.add(rows.positions[rows.ordered :].T, self.firsts, dtype=np.int32, casting="unsafe", order="C")
-        ranges = floats(np.reshape([feature.places[[0, -1]] for feature in rows.features[: rows.ordered]], (-1, 2)))
-        self.owners = owners = np.repeat(np.arange(rows.ordered, len(rows.features)), sizes)
-        places = floats(places.T)
-        self._data = [
-            kernels.Data(places, groups, own, rows.truth.y, rows.truth.weights, owners)
-            for own in curves.offsets(self.offset)
-        ]
+        self._owners = np.repeat(np.arange(rows.ordered, len(rows.features)), sizes)
+        self._places = floats(rows.places[: rows.ordered].T)
+        self._groups = np.add(rows.places[rows.ordered :].T, self.firsts, dtype=np.int32, casting="unsafe", order="C")
+        self._offsets, self._rates = curves.offsets(self.offset), self._rates_and_limits(count)
         self._spaces = [tuple(kernels.workspace(at, units, self._batch, len(sizes))) for _ in rows.bags]
-        s = settings
-        kinds = [
-            (s.centre_rate, 0),
-            (s.scale_rate, s.scale_decay),
-            (s.vote_rate, 0),
-            (s.cost_rate, s.cost_decay),
-            (s.scale_rate, 0),
-            (s.vote_rate, s.vote_decay),
-            (s.metric_rate, 0),
-            (0.01, 0),
-        ]
-        limits = np.tile([-1e9, 1e9], (at.end, 1))
-        limits[: at.scales], limits[at.costs : at.gains, 0] = ranges, s.floor
-        self._rates = floats(np.hstack([np.repeat(kinds, np.diff([0, *at]), 0) * [s.unit_rate, 1 / count], limits]))
         self.arrays = {"state": buffer(bags, 4, at.end, units), "best": buffer(bags, at.end, units)}
-        self._curves = curves
-        for bag in range(bags):
-            self._start(bag)
+        for bag in range(bags if rows.features else 0):
+            self._start(bag, curves)
 
-    def _start(self, bag: int) -> None:
-        rows, at, data, settings = self._rows, self.layout, self._data[bag], self._settings
-        train = rows.bags[bag].train
-        picks = np.random.default_rng([self._seed, bag]).choice(train, min(len(train), 10 * self.units), replace=False)
-        knots = (rows.positions[:, picks] + 0.5).astype(np.intp) + self._curves.starts[:-1, None]
-        effects = np.sqrt(self._curves.values[bag][:, knots].var(2).sum(0))
-        metric = (effects / (effects.mean() + 1e-30) + 0.1) ** (2 * settings.relevance)
-        flags = np.zeros((len(picks), len(data.owners)), np.float32)
-        np.put_along_axis(flags, data.groups[picks] - at.costs, 1, 1)
-        x = np.hstack([data.places[picks], flags])
-        scaled = floats(x * np.sqrt(np.r_[metric[: rows.ordered], metric[data.owners]]))
-        y = rows.truth.y[picks, None]
-        told = y if rows.truth.loss == losses.SQUARED else y == np.arange(max(2, rows.scores))
-        cells = _quantize(
-            floats(np.hstack([scaled, told * np.sqrt(settings.supervision * scaled.var(0).sum())])), self.units
-        )
-        centres = product(cells, to_panels(x.T), x.shape[1])
-        distances = _distances(scaled, product(cells, to_panels(scaled.T), x.shape[1]))
+    def _rates_and_limits(self, count: int) -> Array:
+        """For each row of parameters. Centres stay within the data's range, and a cost is never below 0."""
+        s, at = self._settings, self.layout
+        rates = [s.centre_rate, s.scale_rate, s.vote_rate, s.cost_rate, s.scale_rate, s.vote_rate, s.metric_rate, 0.01]
+        decays = np.array([0, s.scale_decay, 0, s.cost_decay, 0, s.vote_decay, s.metric_decay * 0, 0]) / count
+        table = np.column_stack([rates, decays, np.tile([-1e9, 1e9], (8, 1))]).repeat(np.diff([0, *at]), 0)
+        for row, feature in enumerate(self._rows.features[: at.scales]):
+            table[row, 2:] = feature.places[[0, -1]]
+        table[at.costs : at.gains, 2] = s.floor
+        if self._rows.truth.loss == losses.SQUARED:
+            table[at.votes : at.metric, 0] *= s.number_rate
+        return floats(table)
+
+    def _start(self, bag: int, curves: Curves) -> None:
+        """Quantize some rows with their targets, in a metric that favours the columns with strong curves."""
+        rows, at, owners, settings = self._rows, self.layout, self._owners, self._settings
+        train, rng = rows.bags[bag].train, np.random.default_rng([self._seed, bag])
+        picks = rng.choice(train, min(len(train), _ROWS_PER_UNIT * self.units), replace=False)
+        knots = (rows.positions[:, picks] + 0.5).astype(np.intp) + curves.starts[:-1, None]
+        effects = np.sqrt(curves.values[bag][:, knots].var(2).sum(0))
+        metric = (effects / (effects.mean() + 1e-30) + 0.1) ** settings.relevance
+        flags = np.zeros((len(picks), len(owners)), np.float32)
+        np.put_along_axis(flags, self._groups[picks] - at.costs, 1, 1)
+        x, y = np.hstack([self._places[picks], flags]), rows.truth.y[picks, None]
+        stretch = np.sqrt(np.r_[metric[: rows.ordered], metric[owners]]).astype(np.float32)
+        scaled, told = x * stretch, y if rows.truth.loss == losses.SQUARED else y == np.arange(max(2, rows.scores))
+        told = told * np.sqrt(settings.supervision * scaled.var(0).sum())
+        centres = _times(_quantize(floats(np.hstack([scaled, told])), self.units), x.T)
+        distances = _distances(scaled, centres * stretch)
         nearest = distances.min(1).mean()
-        gain = settings.sharpness / (distances.mean() - nearest + 1e-6)
+        gain = settings.sharpness / max(distances.mean() - nearest, 1e-3 * nearest + 1e-3)
         values, shares = self.arrays["state"][bag, 0], centres[:, rows.ordered :].T
         values[: at.scales] = centres[:, : rows.ordered].T
         # The squared distance of a group's indicator from the shares, as a cost for each group.
         tops = np.maximum.reduceat(shares, self.firsts - at.costs)
-        values[at.costs : at.gains] = 2 * (tops[data.owners - rows.ordered] - shares)
-        least = (metric[data.owners, None] * shares**2).sum(0) + (metric[rows.ordered :, None] * (1 - 2 * tops)).sum(0)
+        values[at.costs : at.gains] = 2 * (tops[owners - rows.ordered] - shares)
+        least = (metric[owners, None] * shares**2).sum(0) + (metric[rows.ordered :, None] * (1 - 2 * tops)).sum(0)
         values[at.extents] = gain * (nearest - least)
         values[at.metric :].ravel()[: len(metric)] = np.log(gain * metric)
-        self.arrays["state"][bag, 3] = values
+        self.arrays["state"][bag, 3] = self.arrays["best"][bag] = values
 
-    def _advance(self, bag: int, step: int) -> Array:
-        rows, own, settings = self._rows, self._rows.bags[bag], self._settings
-        rng, count = np.random.default_rng([self._seed, bag, step]), len(own.train)
-        picks = np.concatenate(
-            [
-                rng.choice(own.train, min(count, self._visits - done), replace=False)
-                for done in range(0, self._visits, count)
-            ]
-        )
-        updates = self._visits // self._batch
-        first, last = (min(1, 1.5 * (1 - s / self.steps)) for s in (step, step + 1))
-        pace = kernels.Pace(first, last, settings.dropout, settings.jitter, settings.averaging / (updates * self.steps))
-        counters = rows.truth.loss, step * updates, int(rng.integers(2**40))
-        rest = (
-            self.arrays["state"][bag],
-            tuple(self.layout),
-            self._rates,
-            tuple(map(float, pace)),
-            counters,
-            self._spaces[bag],
-        )
-        scores = np.empty((rows.scores, len(own.held)), np.float32)
-        kernels.run(tuple(self._data[bag]), picks, *rest, np.empty((0, 0), np.float32))
-        kernels.run(tuple(self._data[bag]), own.held.astype(np.uint32), *rest, scores)
-        return scores
+    def _run(self, bag: int, picks: Array, pace: kernels.Pace, counters: tuple[int, int], out: Array) -> None:
+        truth, state = self._rows.truth, self.arrays["state"][bag]
+        data = kernels.Data(self._places, self._groups, self._offsets[bag], truth.y, truth.weights, self._owners)
+        how = tuple(self.layout), self._rates, tuple(map(float, pace)), (truth.loss, *counters)
+        kernels.run(tuple(data), picks, state, *how, self._spaces[bag], out)
 
-    def step(self, step: int) -> Array:
-        """Gives the held-out rows' scores."""
-        return np.concatenate(pool.each(lambda bag: self._advance(bag, step), range(len(self._rows.bags))), axis=1)
+    def _train(self, bag: int, rows: Array, step: int, rates: tuple[float, float], dropout: float) -> None:
+        rng, visits, s = np.random.default_rng([self._seed, bag, step]), self._updates * self._batch, self._settings
+        rounds = np.tile(rows, (visits // len(rows), 1))
+        picks = np.r_[rng.permuted(rounds, axis=1).ravel(), rng.choice(rows, visits % len(rows), replace=False)]
+        jitter = s.jitter * (1000 / len(rows)) ** 0.5
+        pace = kernels.Pace(*rates, dropout, jitter * self._noise, min(1, s.averaging / (self._updates * _STEPS)))
+        self._run(bag, picks, pace, (step * self._updates, int(rng.integers(2**40))), _NOTHING)
+
+    @property
+    def _noise(self) -> float:
+        return self._settings.number_noise if self._rows.truth.loss == losses.SQUARED else 1.0
+
+    def _rate(self, step: float) -> float:
+        return min(1, self._settings.plateau * (1 - step / _STEPS))
+
+    def search(self, step: int) -> Array:
+        def advance(bag: int) -> Array:
+            own = self._rows.bags[bag]
+            self._train(bag, own.train, step, (self._rate(step), self._rate(step + 1)), self._settings.dropout * self._noise)
+            scores = np.empty((self._rows.scores, len(own.held)), np.float32)
+            self._run(bag, own.held.astype(np.uint32), kernels.Pace(0, 0, 0, 0, 0), (0, 0), scores)
+            return scores
+
+        return np.concatenate(pool.each(advance, range(len(self._rows.bags))), axis=1)
 
     def keep(self) -> None:
         self.arrays["best"][:] = self.arrays["state"][:, 3]
+
+    def finishing_steps(self, best: int) -> int:
+        return round(best * self._settings.more_epochs)
+
+    def finish(self, step: int, best: int) -> None:
+        state, steps = self.arrays["state"], self.finishing_steps(best)
+        if not step:
+            state[:, 0] = state[:, 3] = self.arrays["best"]
+        first, last = (self._settings.finishing_rate * (1 - done / steps) for done in (step, step + 1))
+        rows, dropout = self._rows.everything.train, self._settings.dropout * self._noise
+        pool.each(lambda bag: self._train(bag, rows, _STEPS + step, (first, last), dropout), range(len(state)))
+        self.keep()

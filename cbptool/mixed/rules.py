@@ -1,5 +1,8 @@
 """The second family: boosted trees with soft edges, each of whose splits is a rule."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from cbptool.arrays import Array
@@ -14,11 +17,17 @@ from cbptool.mixed.settings import Settings
 
 _MOST_FEATURES = 2 * LANES  # Of one tree.
 _MOST_ROWS = 100_000  # That choose one tree's splits.
+_STEP = 8  # Trees between two looks at the held-out rows.
 
 
-def _binned(rows: Prepared, settings: Settings) -> trees.Binned:
+class Forest(NamedTuple):
+    sizes: Array  # (trees,): the splits of each
+    splits: Array  # (trees, most splits, 6): as `trees.grow` writes them
+    effects: Array  # (trees, 1 + most splits, scores): for all rows, and then for each split's smaller side
+
+
+def _binned(rows: Prepared, most: int) -> trees.Binned:
     """Runs of knots as bins of about equal shares."""
-    most = int(np.clip(rows.count // settings.rows_per_bin, GROUPS, 256))
     bins, places = np.empty(rows.positions.shape, np.uint8), np.zeros((len(rows.features), most))
     sizes = np.zeros(len(rows.features), np.int64)
     for f, feature in enumerate(rows.features):
@@ -31,80 +40,76 @@ def _binned(rows: Prepared, settings: Settings) -> trees.Binned:
     return trees.Binned(np.ascontiguousarray(bins.T), places, sizes, columns)
 
 
+def _offered(features: int, share: float) -> int:
+    """How many features a tree chooses from: about the share, but no vector for only a few."""
+    wanted = max(math.ceil(share * features), min(features, 4))
+    return min(wanted, _MOST_FEATURES, max(LANES, padded(wanted - LANES // 2)))
+
+
 class RuleLearner:
-    """Each step adds a few trees to every bag. `arrays` is all that must be kept between steps."""
+    """The bags only find how many trees to grow. Those that count are then grown on all rows."""
 
     def __init__(self, rows: Prepared, curves: Curves, settings: Settings, seed: int) -> None:
-        self._rows, self._settings, self._seed = rows, settings, seed
-        self._binned, self._places = _binned(rows, settings), buffer(*rows.positions.shape)
-        for feature in range(len(rows.features)):
-            self._places[feature] = rows.places(feature)
-        bags, self._batch = len(rows.bags), 6
-        self.steps = -(-settings.trees // self._batch)
-        self.offset = settings.rule_offset
-        shape = bags, self.steps * self._batch, settings.leaves
+        self._rows, self._settings, self._seed, self.offset = rows, settings, seed, settings.rule_offset
+        self._bags, self.steps = [*rows.bags, rows.everything], math.ceil(settings.trees / _STEP)
+        binned = _binned(rows, int(np.clip(rows.count // settings.rows_per_bin, GROUPS, 256)))
+        self._binned, self._width = tuple(binned), _offered(len(rows.features), settings.column_share)
+        bins, most, bags = max(GROUPS, binned.sizes.max(initial=0)), settings.leaves, len(self._bags)
+        self._growing = [tuple(trees.workspace(len(bag.train), most, bins, self._width)) for bag in self._bags]
+        self._adding = [leaves.workspace(most, rows.scores) for _ in self._bags]
+        scores, room = curves.offsets(self.offset), self.finishing_steps(self.steps) * _STEP
+        self._slopes = buffer(bags, 2, *scores.shape[1:])
         self.arrays = {
-            "scores": curves.offsets(self.offset),
-            "sizes": np.zeros(shape[:2], np.int64),
-            "trees": np.zeros((*shape[:2], settings.leaves - 1, 6)),
-            "effects": np.zeros((*shape, rows.scores), np.float32),
+            "scores": np.concatenate([scores, scores.mean(0, keepdims=True)]),
             "gains": np.zeros((bags, len(rows.features))),
+            # The first bag's trees, and then the last ones.
+            "sizes": np.zeros(room, np.int64),
+            "splits": np.zeros((room, most - 1, 6)),
+            "effects": np.zeros((room, most, rows.scores), np.float32),
         }
-        # As many whole vectors of features as are near the share.
-        wanted = max(int(np.ceil(settings.column_share * len(rows.features))), min(len(rows.features), 6))
-        self._width = min(wanted, _MOST_FEATURES, max(LANES, padded(wanted - LANES // 2)))
-        bins = max(GROUPS, self._binned.sizes.max(initial=0))
-        self._spaces = [
-            (
-                tuple(trees.workspace(len(bag.train), settings.leaves, bins, self._width)),
-                leaves.workspace(settings.leaves, rows.scores),
-            )
-            for bag in rows.bags
-        ]
 
-    def _grow(self, bag: int, step: int) -> None:
-        rows, own, settings = self._rows, self._rows.bags[bag], self._settings
-        scores, sizes, grown, effects, gains = (array[bag] for array in self.arrays.values())
-        rng, stride = (
-            np.random.default_rng([self._seed, bag, step]),
-            max(1 / settings.row_share, len(own.train) / _MOST_ROWS),
-        )
-        how = Growth(
-            settings.tree_rate,
-            settings.ridge,
-            settings.least_mass,
-            settings.least_gain,
-            settings.level_cost,
-            settings.softness,
-            settings.noise,
-            stride,
-            settings.shrink,
-        )
-        growth = tuple(map(float, how))
-        state = scores, rows.truth.y, own.weights, Truth(rows.truth.loss, rows.truth.y, own.weights).slopes(scores)[1]
-        # Features that have served well are offered more often.
-        chances = np.sqrt(gains + 0.3 * gains.mean() + 1e-9)
-        offers = np.argsort(rng.exponential(size=(self._batch, len(gains))) / chances)[:, : self._width].astype(
-            np.uint32
-        )
-        first, binned = step * self._batch, tuple(self._binned)
-        for t, offer, seed in zip(
-            range(first, first + self._batch), offers, rng.integers(2**40, size=self._batch).tolist(), strict=True
-        ):
-            k = (t + bag) % rows.scores
-            sizes[t] = size = trees.grow(
-                binned, own.train, offer, state[3], k, growth, seed, self._spaces[bag][0], grown[t]
-            )
-            leaves.add_tree(
-                self._places, grown[t, :size], growth, rows.truth.loss, state, self._spaces[bag][1], effects[t]
-            )
-        splits = grown[first : first + self._batch].reshape(-1, 6)
-        gains += np.bincount(splits[:, 1].astype(np.intp), splits[:, 5], len(gains))
+    def forest(self, steps: int) -> Forest:
+        return Forest(*(self.arrays[name][: steps * _STEP] for name in Forest._fields))
 
-    def step(self, step: int) -> Array:
-        """Gives the held-out rows' scores."""
-        pool.each(lambda bag: self._grow(bag, step), range(len(self._rows.bags)))
-        return self._rows.gather(self.arrays["scores"])
+    def _growth(self, rows: int, step: int) -> tuple[float, ...]:
+        """The rate rises: a noisy table stops while it is low, and an intricate one is not held up."""
+        s = self._settings
+        rate = s.tree_rate * min(1, s.first_rate + step * _STEP / s.warming_trees)
+        stride = max(1 / s.row_share, rows / _MOST_ROWS)
+        how = Growth(rate, s.ridge, s.least_mass, s.least_gain, s.level_cost, s.softness, s.noise, stride, s.shrink)
+        return tuple(map(float, how))
+
+    def _offers(self, bag: int, rng: np.random.Generator) -> Array:
+        """Each tree's features. Those that have served well are offered more often."""
+        gains = self.arrays["gains"][bag]
+        chances = (gains + 0.3 * gains.mean() + 1e-9) ** self._settings.loyalty
+        return np.argsort(rng.exponential(size=(_STEP, len(gains))) / chances)[:, : self._width].astype(np.uint32)
+
+    def _boost(self, bag: int, step: int, regrow: bool = True) -> None:
+        """Add a step's trees. Without `regrow` they are those that are there, with new effects."""
+        rows, own, rng = self._rows, self._bags[bag], np.random.default_rng([self._seed, bag, step])
+        forest = [array[step * _STEP :] for array in self.forest(step + 1)]
+        sizes, splits, effects = forest if bag in (0, len(rows.bags)) else map(np.zeros_like, forest)
+        loss, slopes, growth = rows.truth.loss, self._slopes[bag], self._growth(len(own.train), step)
+        state = self.arrays["scores"][bag], rows.truth.y, own.weights, slopes
+        Truth(loss, rows.truth.y, own.weights).differentiate(state[0], slopes)
+        for t, (offer, seed) in enumerate(zip(self._offers(bag, rng), rng.integers(2**40, size=_STEP), strict=True)):
+            if regrow:
+                k, space = (step * _STEP + t + bag) % rows.scores, self._growing[bag]
+                sizes[t] = trees.grow(self._binned, own.train, offer, slopes, k, growth, seed, space, splits[t])
+            leaves.add_tree(rows.places, splits[t, : sizes[t]], growth, loss, state, self._adding[bag], effects[t])
+        made = splits[np.arange(splits.shape[1]) < sizes[:, None]]
+        self.arrays["gains"][bag] += np.bincount(made[:, 1].astype(np.intp), made[:, 5], len(rows.features))
+
+    def search(self, step: int) -> Array:
+        pool.each(lambda bag: self._boost(bag, step), range(len(self._rows.bags)))
+        return self._rows.gather(self.arrays["scores"][:-1])
 
     def keep(self) -> None:
         """Trees are only ever added, so the best step says which count."""
+
+    def finishing_steps(self, best: int) -> int:
+        return math.ceil(best * self._settings.more_trees)
+
+    def finish(self, step: int, best: int) -> None:
+        self._boost(len(self._rows.bags), step, regrow=step >= int(best * self._settings.reused_trees))

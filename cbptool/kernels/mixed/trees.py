@@ -95,12 +95,14 @@ def _choose(data: Binned, features: Array, how: Growth, unit: float, seed: int, 
     scan(histogram, pull / mass, mass, how, unit, found)
     for lane in range(0, len(features), LANES):
         store(found, (4, lane), uniform(seed + 64 * node + lane // LANES))
+    # Where the curves leave only interactions, the first splits gain nothing by themselves.
+    least = how.least_gain * min(1.0, nodes[node, _DEPTH] / 3)
     free = nodes[node, _USED] < MOST_COLUMNS
     for lane in range(len(features)):
         kind = 0 if data.sizes[features[lane]] else 2
         gain = found[kind, lane] / unit
         merit = np.sqrt(gain) + how.noise * found[4, lane]
-        if gain > how.least_gain and merit > best and (free or _has(nodes, node, data.columns[features[lane]])):
+        if gain > least and merit > best and (free or _has(nodes, node, data.columns[features[lane]])):
             best, space.sums[node, _GAIN] = merit, gain
             nodes[node, _LANE], nodes[node, _CUT] = lane, found[kind + 1, lane]
 
