@@ -1,5 +1,7 @@
 """From the three families of every bag, with their shares in the blend, to one network."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cbptool.arrays import Array
@@ -43,10 +45,10 @@ def _paths(trees: Array, sizes: Array) -> tuple[Array, Array]:
     return splits, np.take_along_axis(paths, (lengths - 1 - np.arange(DEEPEST)) % DEEPEST, 1)
 
 
-def _rules(rows: Prepared, curves: Curves, trees: Array, sizes: Array, effects: Array, values: Array) -> Fields:
+def _rules(rows: Prepared, curves: Curves, forest: Forest, values: Array) -> Fields:
     """Rules of one condition are added to the curves' `values` (scores, knots) instead."""
-    splits, paths = _paths(trees, sizes)
-    effects = effects[:, 1:][np.arange(trees.shape[1]) < sizes[:, None]]
+    splits, paths = _paths(forest.splits, forest.sizes)
+    effects = forest.effects[:, 1:][np.arange(forest.splits.shape[1]) < forest.sizes[:, None]]
     features, masks, edges = splits[:, 1].astype(np.intp), splits[:, 2].astype(np.int64), splits[:, 3:5]
     lone = paths[:, 1] < 0
     for f in np.unique(features[lone]):
@@ -95,20 +97,26 @@ def _prototypes(rows: Prepared, learner: PrototypeLearner, share: float, slots: 
     return fields, share * biases.sum(0)
 
 
-def assemble(rows: Prepared, curves: Curves, forest: Forest, units: PrototypeLearner, shares: Array) -> MixedNetwork:
-    """`shares` are those of the curves, the rules and the prototypes."""
-    slots, values = _slots(rows), shares[0] * curves.values.mean(0)
-    sizes, trees, effects = (array[: None if shares[1] else 0] for array in forest)
-    effects = effects * shares[1]
-    rules = _rules(rows, curves, trees, sizes, effects, values)
-    prototypes, level = _prototypes(rows, units, shares[2], slots)
+def assemble(
+    rows: Prepared,
+    curves: Curves,
+    of_curves: float,
+    forest: Forest,
+    learners: Sequence[PrototypeLearner],
+    shares: Sequence[float],
+) -> MixedNetwork:
+    """`of_curves` and `shares` are what the curves and each learner of prototypes count for."""
+    slots, values = _slots(rows), of_curves * curves.values.mean(0)
+    rules = _rules(rows, curves, forest, values)
+    units, levels = zip(*(_prototypes(rows, *own, slots) for own in zip(learners, shares, strict=True)), strict=True)
+    prototypes = {name: np.concatenate([own[name] for own in units]) for name in units[0]}
     tables, starts = np.zeros((len(slots["knots"]), rows.scores)), slots["starts"]
     for f, feature in enumerate(rows.features):
         own = values[:, curves.starts[f] : curves.starts[f + 1]].T
         tables[starts[feature.column] : starts[feature.column + 1]] += feature.at_slots(own)
     means = np.add.reduceat(tables * slots["shares"][:, None], starts[:-1])
     tables -= means.repeat(np.diff(starts), 0)
-    bias = curves.bias + effects[:, 0].sum(0) + level + means.sum(0)
+    bias = curves.bias + forest.effects[:, 0].sum(0) + sum(levels) + means.sum(0)
     return MixedNetwork(
         rows.classes, bias.astype(np.float32), curves=tables.astype(np.float32), **slots, **rules, **prototypes
     )

@@ -1,5 +1,6 @@
 """The first family: a curve for each column, which the other two start from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +38,7 @@ def best_constant(rows: Prepared) -> Array:
     return np.asarray(np.diff(logs) if rows.scores == 1 else logs - logs.mean(), np.float32)
 
 
-def fit_curves(rows: Prepared, settings: Settings) -> Curves:
+def fit_curves(rows: Prepared, settings: Settings, clock: Callable[[], float]) -> Curves:
     """Sweep for as long as the held-out rows gain."""
     sizes, bias, bags = [len(feature.places) for feature in rows.features], best_constant(rows), len(rows.bags)
     places = np.concatenate([np.zeros(0), *(feature.places for feature in rows.features)])
@@ -64,4 +65,6 @@ def fit_curves(rows: Prepared, settings: Settings) -> Curves:
         if not (loss := rows.held.mean_loss(rows.gather(scores))) < least and np.isfinite(least):
             break
         least, best = loss, Curves(bias, grid.starts, values.copy(), scores - bias[:, None])
+        if clock() >= 1:
+            break
     return best

@@ -3,6 +3,7 @@
 Rules and prototypes each *search*, in bags, for as long as the held-out rows gain. Then they *finish* on all rows.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,10 +17,12 @@ from cbptool.mixed.curves import fit_curves
 from cbptool.mixed.network import MixedNetwork
 from cbptool.mixed.prepared import Prepared
 from cbptool.mixed.prototypes import PrototypeLearner
-from cbptool.mixed.rules import RuleLearner
+from cbptool.mixed.rules import Forest, RuleLearner
 from cbptool.mixed.settings import Settings
 
-_SEARCH_EPOCHS = 20
+_SEARCH_EPOCHS = 16
+EPOCHS = 40
+"""The most that a loop takes: the search, and a finish that may be half as long again."""
 
 
 class Learner(Protocol):
@@ -84,6 +87,8 @@ class _Run:
 
     def advance(self, state: State) -> None:
         for _ in range(-(-self._learner.steps // _SEARCH_EPOCHS)):
+            if state.clock() >= 1:
+                return
             if self.searching:
                 self._search()
             elif self.going:
@@ -98,15 +103,19 @@ class Result(NamedTuple):
 
 
 class Fit:
-    def __init__(self, rows: Prepared, settings: Settings, seed: int) -> None:
-        self.rows, self._settings = rows, settings
-        self._curves = curves = fit_curves(rows, settings)
-        self._rules = RuleLearner(rows, curves, settings, seed)
-        self._units = PrototypeLearner(rows, curves, settings, seed)
-        learners: dict[str, Learner] = {"rules": self._rules, "prototypes": self._units}
+    """Each recipe makes one learner of rules and one of prototypes, and the blend chooses among them all."""
+
+    def __init__(self, rows: Prepared, recipes: Sequence[Settings], seed: int, clock: Callable[[], float]) -> None:
+        """`clock` is the share used of the time that the curves may take."""
+        self.rows, self._settings = rows, recipes[0]
+        self._curves = curves = fit_curves(rows, recipes[0], clock)
+        seeded = list(enumerate(recipes, seed * len(recipes)))
+        self._rules = [RuleLearner(rows, curves, recipe, own) for own, recipe in seeded]
+        self._units = [PrototypeLearner(rows, curves, recipe, own) for own, recipe in seeded]
+        self._learners: list[Learner] = [*self._rules, *self._units]
         self._runs = [
-            _Run(name, learner, rows, rows.gather(curves.offsets(learner.offset)), settings)
-            for name, learner in learners.items()
+            _Run(f"learner{number}", learner, rows, rows.gather(curves.offsets(learner.offset)), recipe)
+            for number, (learner, recipe) in enumerate(zip(self._learners, [*recipes] * 2, strict=True))
         ]
 
     def loop(self, state: State) -> Loop:
@@ -117,17 +126,20 @@ class Fit:
                 state.arrays[name] = array
         while (going := [run for run in self._runs if run.going]) and state.clock() < 1:
             pool.each(lambda run: run.advance(state), going)
-            scores = (self._runs[0].held + self._runs[1].held) / 2
+            scores = np.mean([run.held for run in self._runs], 0)
             state.record(error=self.rows.held.error(scores), loss=self.rows.held.mean_loss(scores))
             yield True
 
     def result(self) -> Result:
         """The network as it stands."""
-        rows, curves, (rules, units) = self.rows, self._curves, self._runs
-        members = np.stack([rows.gather(curves.offsets(1)), rules.held, units.held]) - curves.bias[:, None]
-        shares = blend(rows.held, curves.bias, members, np.array([0, 0.5, 0.5]), self._settings.trust)
+        rows, curves, runs, kinds = self.rows, self._curves, self._runs, len(self._rules)
+        members = np.stack([rows.gather(curves.offsets(1)), *(run.held for run in runs)]) - curves.bias[:, None]
+        usual = np.r_[0, np.full(len(runs), 1 / len(runs))]
+        shares = blend(rows.held, curves.bias, members, usual, self._settings.trust)
         held = np.einsum("m,mkr->kr", shares, members) + curves.bias[:, None]
-        of_curves = shares[0] + shares[1] * self._rules.offset + shares[2] * self._units.offset
-        forest = self._rules.forest(max(rules.best, rules.finished))
-        taken = np.array([of_curves, shares[1], shares[2] * bool(units.best)]) * self._settings.boldness
-        return Result(assemble(rows, curves, forest, self._units, taken), held, shares)
+        taken = shares * self._settings.boldness
+        of_curves = (taken * [1, *(learner.offset for learner in self._learners)]).sum()
+        own = [share * bool(run.best) for share, run in zip(taken[1:], runs, strict=True)]
+        forests = [learner.forest(max(run.best, run.finished)) for learner, run in zip(self._rules, runs, strict=False)]
+        network = assemble(rows, curves, of_curves, Forest.joined(forests, own[:kinds]), self._units, own[kinds:])
+        return Result(network, held, np.add.reduceat(shares, [0, 1, 1 + kinds]))

@@ -1,6 +1,6 @@
 """The mixed network: a bias, plus a curve for each column, plus soft rules, plus prototypes.
 
-docs/mixed.md gives the formula. Prepared are compact: a number in the data's own units, a category's
+docs/mixed.md gives the formula. Rows are compact: a number in the data's own units, a category's
 level by its number, and NaN for a gap.
 """
 
@@ -84,7 +84,7 @@ class MixedNetwork:
         masks, (zero, one) = self.condition_masks[conditions], self.condition_edges[conditions].T.astype(np.float64)
         features = 2 * self.condition_columns[conditions] + (masks != 0)
         steps = np.column_stack([depth, features, masks, np.where(last[rule, depth], rule, -1)])
-        return steps.astype(np.int32), floats(np.column_stack([1 / (one - zero), zero / (zero - one)]))
+        return steps.astype(np.int32), floats(np.column_stack([zero, 1 / (one - zero)]))
 
     @cached_property
     def _tables(self) -> kernels.Tables:
@@ -130,6 +130,10 @@ class MixedNetwork:
     def contributions(self, row: Array) -> tuple[Array, Array]:
         """For the curves, the rules and the prototypes, in that order."""
         return self.as_outputs(parts.contributions(self, row[None])[0]), self.as_outputs(self.bias)
+
+    def distances(self, x: Array) -> Array:
+        """The squared distance from each row to the nearest prototype, in that prototype's own scales."""
+        return parts.distances(self, x)
 
     def describe(self) -> Units:
         """The prototypes, as compact rows."""

@@ -65,6 +65,21 @@ def prototype_activations(network: "MixedNetwork", cells: Cells) -> Array:
     return np.asarray(np.exp(network.extents - costs))
 
 
+def distances(network: "MixedNetwork", x: Array) -> Array:
+    """To the nearest prototype or, without any, to the mean place. Places run on beyond the outer knots."""
+    cells = cells_of(network, x)
+    places, groups = cells.of(network.places).T, network.groups[cells.slots].T
+    for c in np.flatnonzero((network.levels == 0) & (np.diff(network.starts) > 2)):
+        ends = network.starts[c : c + 2] - [0, 2]
+        low, high = network.knots[ends] / 2
+        with np.errstate(over="ignore"):
+            beyond = np.nan_to_num((x[:, c] / 2 - np.clip(x[:, c] / 2, low, high)) / (high - low)).clip(-1e15, 1e15)
+        places[c] += beyond * np.ptp(network.places[ends])
+    if not len(network.votes):
+        return np.asarray(np.square(places).sum(0))
+    return np.asarray(np.min(sum(prototype_costs(network, c, places[c], groups[c]) for c in range(len(places))), 1))
+
+
 def contributions(network: "MixedNetwork", x: Array) -> Array:
     """(rows, parts, scores): the curves, the rules and the prototypes. With the bias, they add up to the scores."""
     cells = cells_of(network, x)

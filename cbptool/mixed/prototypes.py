@@ -134,7 +134,9 @@ class PrototypeLearner:
     def search(self, step: int) -> Array:
         def advance(bag: int) -> Array:
             own = self._rows.bags[bag]
-            self._train(bag, own.train, step, (self._rate(step), self._rate(step + 1)), self._settings.dropout * self._noise)
+            self._train(
+                bag, own.train, step, (self._rate(step), self._rate(step + 1)), self._settings.dropout * self._noise
+            )
             scores = np.empty((self._rows.scores, len(own.held)), np.float32)
             self._run(bag, own.held.astype(np.uint32), kernels.Pace(0, 0, 0, 0, 0), (0, 0), scores)
             return scores

@@ -1,6 +1,7 @@
 """The second family: boosted trees with soft edges, each of whose splits is a rule."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,16 @@ class Forest(NamedTuple):
     sizes: Array  # (trees,): the splits of each
     splits: Array  # (trees, most splits, 6): as `trees.grow` writes them
     effects: Array  # (trees, 1 + most splits, scores): for all rows, and then for each split's smaller side
+
+    @classmethod
+    def joined(cls, forests: Sequence["Forest"], shares: Sequence[float]) -> "Forest":
+        """One forest that gives the others' weighted sum."""
+        most, parts = max(forest.splits.shape[1] for forest in forests), []
+        for forest, share in zip(forests, shares, strict=True):
+            sizes, splits, effects = (array[: None if share else 0] for array in forest)
+            room = (0, 0), (0, most - splits.shape[1]), (0, 0)
+            parts.append((sizes, np.pad(splits, room), np.pad(effects * share, room)))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _binned(rows: Prepared, most: int) -> trees.Binned:

@@ -1,6 +1,6 @@
 """Every fitted constant of the mixed network. `benchmarks/tables.py --worth` shows what each is worth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -72,3 +72,18 @@ class Settings:
     supervision: float = 0.5
     floor: float = 0.0
     averaging: float = 20.0
+
+
+def recipes(tune: bool) -> list[Settings]:
+    """What is trained and blended. Tuning tries slower and larger learners, of different tempers."""
+    usual = Settings()
+    if not tune:
+        return [usual]
+    slow = replace(
+        usual, bagged_rows=3 * usual.bagged_rows, trees=2 * usual.trees, tree_rate=usual.tree_rate / 2, patience=5
+    )
+    return [
+        replace(slow, units=1.5 * usual.units),
+        replace(slow, rule_offset=0, leaves=2 * usual.leaves, unit_offset=0.2, dropout=0.02, epochs=2 * usual.epochs),
+        replace(slow, rule_offset=1, leaves=8, softness=2, unit_offset=1, dropout=0.3, sharpness=1.5),
+    ]

@@ -7,7 +7,7 @@ from numba.core import types
 
 from cbptool.kernels.simd.jit import inline
 from cbptool.kernels.simd.layout import LANES
-from cbptool.kernels.simd.operations import fma, maximum, minimum
+from cbptool.kernels.simd.operations import maximum, minimum
 from cbptool.kernels.simd.vectors import FLOATS, I32, INTEGERS, Primitive, Vector, primitive, spread, vector
 
 GROUPS = 32
@@ -50,5 +50,5 @@ in_set = primitive(vector, "vector", "integer")(_in_set)
 
 
 @inline
-def ramp(places: Vector, slope: float, shift: float) -> Vector:
-    return minimum(maximum(fma(places, slope, shift), 0.0), 1.0)
+def ramp(places: Vector, zero: float, slope: float) -> Vector:
+    return minimum(maximum((places - zero) * slope, 0.0), 1.0)

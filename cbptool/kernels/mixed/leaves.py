@@ -24,11 +24,10 @@ def _share_out(features: Array, first: int, tree: Array, members: Array) -> None
     """How far each row of a block belongs to each node."""
     for split in range(len(tree)):
         node, feature, mask = int(tree[split, 0]), int(tree[split, 1]), int(tree[split, 2])
-        slope = np.float32(1 / (tree[split, 4] - tree[split, 3]))
-        shift = np.float32(-tree[split, 3] * slope)
+        zero, slope = np.float32(tree[split, 3]), np.float32(1 / (tree[split, 4] - tree[split, 3]))
         for row in range(0, BLOCK, LANES):
             value, parent = load(features, (feature, first + row)), load(members, (node, row))
-            held = parent * (in_set(value, mask) if mask else ramp(value, slope, shift))
+            held = parent * (in_set(value, mask) if mask else ramp(value, zero, slope))
             store(members, (2 * split + 1, row), parent - held)
             store(members, (2 * split + 2, row), held)
 

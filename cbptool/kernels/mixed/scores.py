@@ -20,7 +20,7 @@ class Tables(NamedTuple):
     knots: Array
     slots: Array  # (slots + 1, 3 + scores): the place, the group, its row of the layer, and the curve
     steps: Array  # (steps, 4) int32: the depth, the feature, the mask, and the rule that ends here or -1
-    edges: Array  # (steps, 2): a ramp's slope and shift
+    edges: Array  # (steps, 2): where a ramp is 0, and its slope
     effects: Array
     layer: Array
     votes: Array
@@ -74,10 +74,10 @@ def _apply_rules(count: int, net: Tables, space: _Space) -> None:
     """Rules that begin alike follow each other, so each step multiplies in one more condition."""
     for step in range(len(net.steps)):
         depth, feature, mask = np.uint64(net.steps[step, 0]), np.uint64(net.steps[step, 1]), net.steps[step, 2]
-        slope, shift, rule = net.edges[step, 0], net.edges[step, 1], net.steps[step, 3]
+        zero, slope, rule = net.edges[step, 0], net.edges[step, 1], net.steps[step, 3]
         for row in range(0, count, LANES):
             value = load(space.features, (feature, row))
-            member = load(space.members, (depth, row)) * (in_set(value, mask) if mask else ramp(value, slope, shift))
+            member = load(space.members, (depth, row)) * (in_set(value, mask) if mask else ramp(value, zero, slope))
             store(space.members, (depth + np.uint64(1), row), member)
         for k in range(len(net.bias) if rule >= 0 else 0):
             effect = net.effects[np.uint64(rule), k]

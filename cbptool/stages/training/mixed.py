@@ -3,15 +3,12 @@
 import numpy as np
 
 from cbptool.errors import DataError, UsageError, count, quote
-from cbptool.features.preprocessing import Flow
-from cbptool.learning import held_out
 from cbptool.learning.intervals import Intervals
 from cbptool.learning.loops import State
 from cbptool.learning.rows import Rows
-from cbptool.learning.target import Number
-from cbptool.mixed import prepared
-from cbptool.mixed.fitting import EPOCHS, Fit
-from cbptool.mixed.settings import Settings
+from cbptool.mixed import prepared, sampling, settings
+from cbptool.mixed.fitting import EPOCHS, Fit, Result
+from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.options.stages import TrainOptions
 from cbptool.progress import note
@@ -20,8 +17,24 @@ from cbptool.stages.training.driving import Job, drive
 from cbptool.tables.dataset import Dataset
 
 
-def _rows(flow: Flow, found: preparing.Usable) -> Rows:
-    return Rows(flow.whole(), found.y, found.weights, found.target)
+def _report(job: Job, fit: Fit, result: Result, state: State) -> Document:
+    """Its errors are those of the held-out rows: the training rows' would flatter the network."""
+    rows, network, held = job.rows, result.network, fit.rows.held
+    name, words = ("rmse", "RMSE {:.6g}") if rows.numeric else ("error", "error {:.2%}")
+    report: Document = {"epochs": state.epoch, "units": len(network), "parts": network.counts, "rows": len(rows)}
+    report |= {name: rows.unit * held.error(result.held), "held_out_rows": len(fit.rows.held_rows)}
+    report["shares"] = dict(zip(network.counts, result.shares.tolist(), strict=True))
+    report["curve"] = state.curves | {"error": [rows.unit * error for error in state.curves.get("error", ())]}
+    errors = "held-out " + words.format(report[name])
+    if not rows.numeric:
+        report["log_loss"] = held.mean_loss(result.held)
+        errors += f", log loss {report['log_loss']:.4f}"
+    if job.valid is not None:
+        report[f"valid_{name}"] = job.valid.error(job.valid.answers(network, job.valid.x))
+        errors += "; validation " + words.format(report[f"valid_{name}"])
+    curves, rules, prototypes = (count(size, kind.removesuffix("s")) for kind, size in network.counts.items())
+    note(f"Trained {curves}, {rules} and {prototypes}: {errors}.")
+    return report
 
 
 def train(
@@ -30,23 +43,19 @@ def train(
     if model is not None:
         raise UsageError("a mixed network is not trained further; start afresh with --init auto")
     preprocessing, flow, found = preparing.compact(data)
-    rows = _rows(flow, found).balanced(options.balance)
-    if len(rows.classes) == 1:
-        raise DataError(f"{data.table.source} has only one class, {quote(rows.classes[0])}; check --label")
-    levels, classes, settings = np.array(preprocessing.encoding.sizes), len(rows.classes), Settings()
-    folds = held_out.folds(rows.y, rows.groups, prepared.FOLDS, options.seed)
-    table = prepared.prepare(lambda c: rows.x[:, c], levels, (rows.y, rows.weights, classes), folds, settings)
-    fit, state = Fit(table, levels, classes, settings, options.seed), State()
-    fit.attach(state)
-    model = Model(preprocessing, fit.result(state)[0], rows.target)
-    checked = None if valid is None or not classes else preparing.inherited(valid, preprocessing, rows.target)
-    job = Job(rows, options, checked, deadline)
-    state = drive(job, model, EPOCHS, fit.loop, lambda state, x: fit.result(state)[0].decide(x))
-    network, scores = fit.result(state)
-    held = np.concatenate([bag.held for bag in table.bags])
-    intervals = Intervals.fit(rows.x[held], scores[0], rows.y[held]) if isinstance(rows.target, Number) else None
-    report = {"epochs": state.epoch, "error": table.held.error(scores), "curve": state.curves, "units": len(network)}
-    sizes = [count(number, name.removesuffix("s")) for name, number in network.counts.items()]
-    note(f"Trained {sizes[0]}, {sizes[1]} and {sizes[2]}.")
-    model = Model(preprocessing, network, rows.target, intervals=intervals)
-    return model.after("train", options, report, preparing.record_of(found.data, flow))
+    every = Rows(np.empty((flow.rows, 0)), found.y, found.weights, found.target, found.groups)
+    if len(every.classes) == 1:
+        raise DataError(f"{data.table.source} has only one class, {quote(every.classes[0])}; check --label")
+    rows = sampling.drawn(flow, every.balanced(options.balance), options.seed)
+    if len(rows) < flow.rows:
+        note(f"Learning from a weighted sample of {len(rows):,} of the {flow.rows:,} rows.")
+    checked = None if valid is None else preparing.inherited(valid, preprocessing, rows.target)
+    job, recipes = Job(rows, options, checked, deadline), settings.recipes(options.tune)
+    table = prepared.prepare(rows, np.array(preprocessing.encoding.sizes), recipes[0], options.seed)
+    fit = Fit(table, recipes, options.seed, job.clock(0.3))
+    start = Model(preprocessing, fit.result().network, rows.target)
+    state = drive(job, start, EPOCHS, fit.loop, lambda _, x: rows.answers(fit.result().network, x))
+    result, held = fit.result(), table.held_rows
+    intervals = Intervals.fit(rows.x[held], result.held[0], rows.y[held]) if rows.numeric else None
+    model = Model(preprocessing, result.network, rows.target, intervals=intervals)
+    return model.after("train", options, _report(job, fit, result, state), preparing.record_of(found.data, flow))
