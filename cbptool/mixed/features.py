@@ -130,15 +130,21 @@ def category(column: int, rows: Rows, levels: int, folds: Array, settings: Setti
     y, weights, classes = rows.y, rows.weights, len(rows.classes)
     codes = np.fmin(rows.x[:, column], np.float64(levels)).astype(np.intp)
     counts = np.bincount(codes, minlength=levels + 1)
-    commonest = np.argsort(-counts, kind="stable")[: min(GROUPS - 1, np.count_nonzero(counts >= _FEWEST_ROWS))]
+    many = np.count_nonzero(counts) > settings.many_levels
+    fewest = max(_FEWEST_ROWS, many * settings.common_share * len(codes), many * settings.common_rows)
+    commonest = np.argsort(-counts, kind="stable")[: min(GROUPS - 1, np.count_nonzero(counts >= fewest))]
     groups = np.full(levels + 1, len(commonest))
     groups[commonest] = np.arange(len(commonest))
     ordered = grouped = None
     if np.ptp(groups[counts > 0]):
         grouped = Feature(column, np.arange(groups.max() + 1.0), [groups.astype(np.uint8)[codes]], groups)
-    if np.count_nonzero(counts) > settings.many_levels:
+    if many:
         target = _principal(codes, levels + 1, y, weights, classes) if classes > 2 else y
         means, unseen = _mean_targets(codes, levels + 1, target, weights, folds)
+        # A group and a mean of its other folds would between them give away a row's own target.
+        if settings.neutral:
+            means[commonest] = 0
+        unseen = np.where(groups[codes] < len(commonest), means[codes], unseen)
         knots, places, own, _ = _line(unseen, settings)
         ordered = Feature(column, places, [own], np.add(*positions(means, knots))) if len(knots) > 1 else None
     return Column(np.r_[:levels, 0.0], counts / len(codes), ordered, grouped)

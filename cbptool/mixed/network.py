@@ -91,7 +91,7 @@ class MixedNetwork:
         sizes, ordered = np.diff(self.starts), self.weights.any(0)
         grouped = np.logical_or.reduceat(self.costs.any(0), self.group_starts[:-1])
         weights, centres = self.weights[:, ordered].astype(np.float64), self.centres[:, ordered]
-        constants = self.extents - (weights * centres**2).sum(1)
+        constants = self.extents - (weights * centres * centres).sum(1)
         layer = np.vstack([2 * (weights * centres).T, -weights.T, constants, -self.costs.T])
         layer_rows = 2 * ordered.sum() + 1 + np.repeat(self.group_starts[:-1], sizes) + self.groups
         numbered = [np.where(used, used.cumsum() - 1, -1) for used in (ordered, grouped)]

@@ -17,7 +17,10 @@ class Settings:
     rows_per_knot: int = 8
     rows_per_bin: int = 40
     rank_share: float = 0.5
-    many_levels: int = 12
+    many_levels: int = 31
+    common_share: float = 0.01
+    common_rows: int = 30
+    neutral: int = 1
     # Curves
     sweeps: int = 6
     curve_step: float = 0.6
