@@ -142,9 +142,7 @@ def category(column: int, rows: Rows, levels: int, folds: Array, settings: Setti
         target = _principal(codes, levels + 1, y, weights, classes) if classes > 2 else y
         means, unseen = _mean_targets(codes, levels + 1, target, weights, folds)
         # A group and a mean of its other folds would between them give away a row's own target.
-        if settings.neutral:
-            means[commonest] = 0
-        unseen = np.where(groups[codes] < len(commonest), means[codes], unseen)
+        means[commonest] = unseen[groups[codes] < len(commonest)] = 0
         knots, places, own, _ = _line(unseen, settings)
         ordered = Feature(column, places, [own], np.add(*positions(means, knots))) if len(knots) > 1 else None
     return Column(np.r_[:levels, 0.0], counts / len(codes), ordered, grouped)

@@ -20,7 +20,6 @@ class Settings:
     many_levels: int = 31
     common_share: float = 0.01
     common_rows: int = 30
-    neutral: int = 1
     # Curves
     sweeps: int = 6
     curve_step: float = 0.6

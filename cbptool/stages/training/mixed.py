@@ -1,39 +1,52 @@
 """Training a mixed network: `train --init auto`."""
 
+from typing import cast
+
 import numpy as np
 
 from cbptool.errors import DataError, UsageError, count, quote
 from cbptool.learning.intervals import Intervals
 from cbptool.learning.loops import State
-from cbptool.learning.rows import Rows
+from cbptool.learning.rows import Origin, Rows
 from cbptool.mixed import prepared, sampling, settings
 from cbptool.mixed.fitting import EPOCHS, Fit, Result
+from cbptool.mixed.network import MixedNetwork
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.options.stages import TrainOptions
 from cbptool.progress import note
 from cbptool.stages import preparing
+from cbptool.stages.explaining import explained
 from cbptool.stages.training.driving import Job, drive
 from cbptool.tables.dataset import Dataset
 
+_FIGURES = {
+    "held_out_error": "held-out error {:.2%}",
+    "held_out_log_loss": "held-out log loss {:.4f}",
+    "held_out_rmse": "held-out RMSE {:.6g}",
+    "valid_error": "validation error {:.2%}",
+    "valid_rmse": "validation RMSE {:.6g}",
+}
 
-def _report(job: Job, fit: Fit, result: Result, state: State) -> Document:
-    """Its errors are those of the held-out rows: the training rows' would flatter the network."""
-    rows, network, held = job.rows, result.network, fit.rows.held
-    name, words = ("rmse", "RMSE {:.6g}") if rows.numeric else ("error", "error {:.2%}")
-    report: Document = {"epochs": state.epoch, "units": len(network), "parts": network.counts, "rows": len(rows)}
-    report |= {name: rows.unit * held.error(result.held), "held_out_rows": len(fit.rows.held_rows)}
-    report["shares"] = dict(zip(network.counts, result.shares.tolist(), strict=True))
-    report["curve"] = state.curves | {"error": [rows.unit * error for error in state.curves.get("error", ())]}
-    errors = "held-out " + words.format(report[name])
-    if not rows.numeric:
-        report["log_loss"] = held.mean_loss(result.held)
-        errors += f", log loss {report['log_loss']:.4f}"
+
+def _judged(rows: Rows, fit: Fit, result: Result) -> Document:
+    """By the held-out rows: the training rows would flatter the network."""
+    held, shares = fit.rows.held, dict(zip(result.network.counts, result.shares.tolist(), strict=True))
+    report: Document = {"shares": shares, "held_out_rows": len(fit.rows.held_rows)}
+    if rows.numeric:
+        return report | {"held_out_rmse": rows.unit * held.error(result.held)}
+    return report | {"held_out_error": held.error(result.held), "held_out_log_loss": held.mean_loss(result.held)}
+
+
+def _report(job: Job, network: MixedNetwork, state: State, judged: Document) -> Document:
+    curve = state.curves | {"error": [job.rows.unit * error for error in state.curves.get("error", ())]}
+    report = {"epochs": state.epoch, "units": len(network), "rows": len(job.rows), "curve": curve} | judged
     if job.valid is not None:
-        report[f"valid_{name}"] = job.valid.error(job.valid.answers(network, job.valid.x))
-        errors += "; validation " + words.format(report[f"valid_{name}"])
+        error = job.valid.error(job.valid.answers(network, job.valid.x))
+        report["valid_rmse" if job.rows.numeric else "valid_error"] = error
     curves, rules, prototypes = (count(size, kind.removesuffix("s")) for kind, size in network.counts.items())
-    note(f"Trained {curves}, {rules} and {prototypes}: {errors}.")
+    figures = ", ".join(words.format(report[name]) for name, words in _FIGURES.items() if name in report)
+    note(f"Trained {curves}, {rules} and {prototypes}{': ' * bool(figures)}{figures}.")
     return report
 
 
@@ -58,4 +71,11 @@ def train(
     result, held = fit.result(), table.held_rows
     intervals = Intervals.fit(rows.x[held], result.held[0], rows.y[held]) if rows.numeric else None
     model = Model(preprocessing, result.network, rows.target, intervals=intervals)
-    return model.after("train", options, _report(job, fit, result, state), preparing.record_of(found.data, flow))
+    if isinstance(options.k, int):
+        from cbptool.stages.training.condensing import condensed
+
+        model = condensed(model, rows, held, options.k, job.clock(0.7))
+    judged = {} if options.k else _judged(rows, fit, result)
+    report = _report(job, cast(MixedNetwork, model.classifier), state, judged)
+    origin = Origin(found.data.table, preparing.record_of(found.data, flow))
+    return explained(model, origin, found.weights).after("train", options, report, origin.record)
