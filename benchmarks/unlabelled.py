@@ -47,7 +47,9 @@ def customers(seed, rows=3000, amounts=4, noise=3, sizes=10, spreads=0, correlat
     table = table.mask(rng.uniform(size=table.shape) < gaps)
     for name, levels in (("channel", 3), ("region", 5)):
         usual = rng.integers(levels, size=segments)[planted]
-        table[name] = np.array(list("abcde"))[np.where(rng.uniform(size=rows) < 0.8, usual, rng.integers(levels, size=rows))]
+        table[name] = np.array(list("abcde"))[
+            np.where(rng.uniform(size=rows) < 0.8, usual, rng.integers(levels, size=rows))
+        ]
     draws = [
         lambda: rng.normal(50, 10, rows),
         lambda: rng.choice(list("wxyz"), rows),
@@ -66,7 +68,15 @@ def segments(_, tables=12):
         for seed in range(tables):
             table, planted = customers(seed, **settings)
             model = cbptool.quantize(Dataset.from_arrays(table), k="2-12")
-            found.append((len(model.classifier) == planted.max() + 1, adjusted_rand_score(planted, model.predict(table))))
+            found.append(
+                (len(model.classifier) == planted.max() + 1, adjusted_rand_score(planted, model.predict(table)))
+            )
         right, scores = np.transpose(found)
-        lines.append([name, *(f"{hits.sum():.0f} of {tables}" for hits in (right, right * (scores >= 0.95))), f"{np.median(scores):.3f}"])
+        lines.append(
+            [
+                name,
+                *(f"{hits.sum():.0f} of {tables}" for hits in (right, right * (scores >= 0.95))),
+                f"{np.median(scores):.3f}",
+            ]
+        )
     publish("segments", ["Tables", "The planted number", "And an index of 0.95", "Median index"], lines)

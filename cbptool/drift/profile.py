@@ -38,10 +38,11 @@ class Profile:
     # The mean probability of each class, each prototype's share, or the shares at the knots of a predicted number.
     outputs: Array
     output_knots: Array
+    commonest: Array  # (units, columns of many levels): the code that most of a unit's rows have, or NO_LEVEL
 
     @classmethod
     def of(cls, values: Values) -> "Profile":
-        """Without the outputs, which are the model's."""
+        """Without what depends on the predictor."""
         numbers, sizes = Ordered(values.numbers), magnitudes(values.numbers)
         knots = numbers.quantiles(_KNOTS if len(values.numeric) <= _WIDE else _FEW_KNOTS)
         return cls(
@@ -54,6 +55,7 @@ class Profile:
             *_categories(values.codes),
             np.zeros(0),
             np.zeros(0),
+            np.zeros((0, 0), int),
         )
 
     def require_fit(self, values: Values) -> None:

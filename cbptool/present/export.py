@@ -1,22 +1,52 @@
 """A model for other programs."""
 
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from cbptool.errors import ModelError, UsageError, require
+from cbptool.learning.predictor import Units
+from cbptool.learning.target import Number
 from cbptool.model.model import Model
+from cbptool.stages.profiling import many_levelled
 from cbptool.system.files import PathLike
 from cbptool.tables import cells
 
 
-def _units_csv(model: Model) -> bytes:
-    """A category has a column of its own, with its share in the centre, so that nothing is rounded away."""
-    units, names = model.classifier.describe(), model.preprocessing.encoding.names
-    rows = [[cells.spell(value) for value in row] for row in model.preprocessing.undo(units.centres).tolist()]
+def _about(model: Model, units: Units) -> dict[str, list[Any]]:
+    """What each unit answers: its class, a number's value at its centre, or else its segment and its rows."""
+    label = model.schema.name_of("label")
+    if isinstance(model.target, Number) and model.calibrated:
+        centres = np.ascontiguousarray(units.centres, np.float32 if model.preprocessing.steps else np.float64)
+        return {label or "value": model.answer_features(centres)[0].tolist()}
     if units.classes.min() >= 0:
-        label = model.schema.name_of("label") or "class"
-        names = [*names, label + "_" * (label in names)]
-        rows = [[*row, model.classes[owner]] for row, owner in zip(rows, units.classes, strict=True)]
-    return "".join(",".join(map(cells.quoted, row)) + "\n" for row in [names, *rows]).encode()
+        return {label or "class": [model.classes[owner] for owner in units.classes]}
+    return {"segment": list(range(len(units.centres))), "rows": units.strengths.round(6).tolist()}
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else cells.spell(value) if isinstance(value, float) else str(value)
+
+
+def _units_csv(model: Model) -> bytes:
+    units = model.classifier.describe()
+    if not len(units.centres):
+        raise ModelError("a CSV file lists prototypes, and this model has none; see cbptool rules, or export to .onnx")
+    records = model.preprocessing.records(units.centres)
+    columns = {name: [record[name] for record in records] for name in records[0]}
+    if model.profile and len(model.profile.commonest) == len(records):
+        levels = model.preprocessing.encoding.levels
+        for name, codes in zip(many_levelled(model), model.profile.commonest.T.tolist(), strict=False):
+            named = dict(enumerate(levels[name]))
+            columns[name] = [named.get(code, decoded) for code, decoded in zip(codes, columns[name], strict=True)]
+    taken = {name.casefold() for name in columns}
+    for name, own in _about(model, units).items():
+        while name.casefold() in taken:
+            name += "_"
+        columns[name] = own
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    return "".join(",".join(cells.quoted(_cell(value)) for value in row) + "\n" for row in rows).encode()
 
 
 def exported(model: Model, output: PathLike) -> bytes:
@@ -28,7 +58,7 @@ def exported(model: Model, output: PathLike) -> bytes:
         raise ModelError(f"--features gradient {fault}; train with --features raw to export")
     if ending == ".csv":
         return _units_csv(model)
-    model.require_classes()
+    model.require_target()
     require("onnx", "onnx")
     from cbptool.present.onnx.model import to_onnx
 

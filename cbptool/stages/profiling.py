@@ -6,9 +6,10 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.drift.ordered import Ordered
-from cbptool.drift.profile import Profile
+from cbptool.drift.profile import NO_LEVEL, Profile
 from cbptool.drift.sample import spread
 from cbptool.features.values import values_of
+from cbptool.kernels.search.nearest import assign
 from cbptool.learning.target import Number
 from cbptool.model.familiarity import Familiarity
 from cbptool.model.model import Model
@@ -17,6 +18,7 @@ from cbptool.tables.dataset import Dataset
 
 _CELLS, _LEAST_ROWS, _MOST_ROWS = 1 << 18, 500, 8192
 _OUTPUT_ROWS = 2048
+_MANY_LEVELS = 20
 _QUARTILES = (0.25, 0.5, 0.75)  # A model's tails reach farther on its training rows than on any others.
 
 
@@ -45,6 +47,27 @@ def _sample(model: Model, data: Dataset) -> Dataset:
     return data.take(np.flatnonzero(kept)[spread(int(kept.sum()), size)])
 
 
+def many_levelled(model: Model) -> list[str]:
+    """The columns whose commonest category cannot be read from a centre, as not every category has a feature."""
+    numeric = {column.name for column in model.schema.inputs if column.role != "categorical"}
+    levels = model.preprocessing.encoding.levels
+    return [name for name, own in levels.items() if len(own) > _MANY_LEVELS and name not in numeric]
+
+
+def _commonest(model: Model, data: Dataset) -> Array:
+    if not (names := many_levelled(model)) or not model.preprocessing.steps:
+        return np.zeros((0, 0), int)
+    values = values_of(model.preprocessing.encoding, data.table, data.options.missing)
+    units = np.concatenate(model.flow(data)[0].map(lambda _, x: assign(x, model.centres))).astype(np.int64)
+    found = np.full((len(model.classifier), len(names)), NO_LEVEL)
+    for place, name in enumerate(names):
+        codes = values.codes[:, values.categorical.index(name)]
+        pairs, counts = np.unique((units << 32 | codes)[codes >= 0], return_counts=True)
+        pairs = pairs[np.argsort(counts, kind="stable")]
+        found[pairs >> 32, place] = pairs & 0xFFFFFFFF  # The commonest is written last.
+    return found
+
+
 def profiled(model: Model, data: Dataset) -> Model:
     """The columns are those of the first stage, like the preprocessing; the outputs are this stage's."""
     data, encoding = _sample(model, data), model.preprocessing.encoding
@@ -56,6 +79,7 @@ def profiled(model: Model, data: Dataset) -> Model:
     outputs = outputs_of(model, x)
     knots = Ordered(outputs).quantiles(_QUARTILES)[0] if isinstance(model.target, Number) else np.zeros(0)
     profile = replace(profile, outputs=output_shares(model, outputs, knots), output_knots=knots)
+    profile = replace(profile, commonest=_commonest(model, data))
     return replace(model, profile=profile, familiarity=familiarity)
 
 

@@ -28,6 +28,7 @@ PROFILE = Shape(
     "drift.profile:Profile",
     {"rows": positive},
     {"gaps": "a*", "knots": "nk*", "shares": "ns*", "fences": "ne*", "sizes": "nt*"}
-    | {"levels": "gl*", "level_shares": "gl*", "novelty": "g*", "outputs": "o*", "output_knots": "q*"},
+    | {"levels": "gl*", "level_shares": "gl*", "novelty": "g*", "outputs": "o*", "output_knots": "q*"}
+    | {"commonest": "um*"},
     more=_profile,
 )

@@ -25,7 +25,7 @@ def distances(model: Model, data: Dataset) -> Array:
     own = getattr(model.classifier, "distances", None)
     if not len(model.classifier.describe().centres):
         raise ModelError("--distance needs prototypes, and this model has none; quantize makes a model that has")
-    flow = model.preprocessing.flow(data.table, data.options.missing)[0]
+    flow = model.preprocessing.unclipped().flow(data.table, data.options.missing)[0]
     return np.sqrt(np.concatenate(flow.map(lambda _, x: (own or model.distances)(x)), dtype=np.float64))
 
 
