@@ -84,7 +84,7 @@ def finding(*noted: tuple[Change, str]) -> dict[str, Any]:
 
 
 def number_note(change: Change, knots: Array, median: float, constant: bool) -> str:
-    then, now = words.amount(knots[len(knots) // 2]), words.amount(median)
+    then, now = words.amounts(knots[len(knots) // 2], median)
     if constant or (then != now and change.drift > 0.1 and abs(median - knots[len(knots) // 2]) > _near(knots)):
         return f"median {then} then, {'always ' * constant}{now} now"
     up_to, knot = divmod(change.place, len(knots))

@@ -1,9 +1,15 @@
 """Numbers as a sentence about a column has them."""
 
 
-def amount(value: float) -> str:
-    """To four digits, or to all digits before the point."""
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
+def amount(value: float, digits: int = 4) -> str:
+    """To so many digits, or to all digits before the point."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value + 0.0:,.{digits}g}"
+
+
+def amounts(first: float, second: float) -> tuple[str, str]:
+    """With the digits that it takes to tell them apart."""
+    digits = next((digits for digits in range(4, 13) if amount(first, digits) != amount(second, digits)), 4)
+    return amount(first, digits), amount(second, digits)
 
 
 def share(value: float) -> str:

@@ -111,7 +111,7 @@ def _show(fared: list[dict[str, float]], chosen: int) -> None:
         )
 
 
-def segment(data: Dataset, options: QuantizeOptions, sizes: range) -> Model:
+def segment(data: Dataset, options: QuantizeOptions, sizes: range) -> tuple[Model, Rows]:
     if is_supervised(options):
         raise UsageError(f"-k {options.k} finds segments without classes; give one number for a codebook with classes")
     preprocessing, rows = preparing.fitted(unlabelled(data), options, supervised=False)
@@ -137,4 +137,4 @@ def segment(data: Dataset, options: QuantizeOptions, sizes: range) -> Model:
         warn(f"There are only {count(len(centres), 'distinct row')}, and so as many segments.")
     elif best.clarity <= 0 and len(centres) > 1:
         warn("The rows form no clear segments; these only cut them into parts.")
-    return quantize(rows, preprocessing, options, centres, sizes=fared)
+    return quantize(rows, preprocessing, options, centres, sizes=fared), rows

@@ -18,7 +18,8 @@ from cbptool.vq.seeds import Generator, seeds
 _LEVELS = 24  # Of a column; the rarer ones count as one.
 _PRIOR_ROWS = 20  # A segment's variance starts from so many rows of the pooled one.
 _CORRELATED = 48  # Up to so many columns of numbers, their correlation within segments is allowed for.
-_PRICE = 0.01  # What a further segment must gain for each row, in nats.
+# What a further segment must gain, in nats: for each row, and in all, since a search finds some gain by chance.
+_ROW_PRICE, _PRICE = 0.01, 12
 _SCREENED, _BINS, _DEPENDENT = 128, 8, 4.5  # The most columns, the bins of each, and a normal deviate.
 _STEPS, _SPARE = 12, 4
 
@@ -175,7 +176,7 @@ class Mixture:
         parameters = np.r_[np.full(self.z.shape[1], 2), self.levels - 1] * (size - 1)
         gain = np.maximum(gains[:-1] - parameters * max(1, np.log(rows / size) / 4), 0).sum() + gains[-1]
         correlation = self._correlation_gain(segments, sums) - self._correlation_gain(0 * segments, self.whole)
-        return Partition(segments, float(gain / rows + correlation - _PRICE * (size - 1)))
+        return Partition(segments, float(gain / rows + correlation - (_ROW_PRICE + _PRICE / rows) * (size - 1)))
 
     def points(self, segments: Array | None) -> Array:
         """The rows in a space for seeding, where a column counts by how much it tells of these segments."""

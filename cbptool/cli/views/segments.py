@@ -34,7 +34,7 @@ def segments(result: Result) -> View:
     yield table(["", ""], summary + ([] if silhouette is None else [("Silhouette", f"{silhouette:.2f}")]), "ll")
     shown = sorted(result["segments"], key=lambda segment: -segment["rows"])[:_SEGMENTS]
     cells = ((own["segment"], own["rows"], f"{own['rows'] / rows:.1%}", "; ".join(own["marks"])) for own in shown)
-    yield table(["Segment", "rows", "share", "what sets it apart"], cells, "rrrl")
+    yield table(["Segment", "rows", "share", "what sets it apart from all rows"], cells, "rrrl")
     if len(shown) < len(result["segments"]):
         yield line(
             f"These are the largest of {len(result['segments']):,}. quantize -k 2-12 finds a few clear segments."

@@ -112,7 +112,7 @@ class _Group:
             return f"{name} {words.amount(float(f'{own / usual:.2g}'))} times the median"
         if min(own, usual) > 0 and usual >= 2 * own >= usual / 50:
             return f"{name} {own / usual:.0%} of the median"
-        return f"{name} {words.amount(own)} against {words.amount(usual)}"
+        return f"{name} {' against '.join(words.amounts(own, usual))}"
 
 
 def segments(blocks: Iterable[Dataset], model: Model) -> Document:
