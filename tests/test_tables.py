@@ -80,16 +80,10 @@ def test_a_bad_cell_is_refused_with_its_place(cell, rows):
     assert f"line {rows - 999}, column 'c1'" in line and cell in line
 
 
-@pytest.mark.parametrize(
-    "cells",
-    [
-        [f"{v}%" for v in X[:, 0]],
-        [f"${abs(v)}" for v in X[:, 0]],
-        ["null" if i % 3 else v for i, v in enumerate(X[:, 0])],
-    ],
-)
-def test_numbers_never_turn_categorical_unasked(cells):
-    assert "'amount'" in refused("train", write("data.csv", with_column("amount", cells)), "--init vq", status=3)
+def test_numbers_beside_a_recurring_word_stay_numbers():
+    cells = ["null" if i % 3 else v for i, v in enumerate(X[:, 0])]
+    model, _ = trained(with_column("amount", cells))
+    assert model.preprocessing.encoding.names[3:] == ["amount.number", "amount=(a number)", "amount=null"]
 
 
 def test_a_fraction_after_many_integers_is_a_number():
@@ -108,8 +102,8 @@ def test_a_fraction_after_many_integers_is_a_number():
         ("ID", np.random.default_rng(0).integers(50, size=120), "--numeric"),
         ("", range(120), "--numeric"),
         ("code", [f"u{i * 7919 % 1000:x}z" for i in range(120)], "--categorical"),
-        ("day", [f"2024-03-{i % 28 + 1:02}" for i in range(120)], "--categorical"),
-        ("when", [f"{i % 28 + 1}/3/2024 10:15" for i in range(120)], "--categorical"),
+        ("day", [f"2024-03-{i % 14 + 1:02}" for i in range(120)], "--numeric"),
+        ("when", [f"{i % 14 + 1}/3/2024 10:15" for i in range(120)], "--numeric"),
         ("stamp", 1.7e9 + np.cumsum(np.random.default_rng(0).random(120) * 50), "--numeric"),
         ("note", [f"the customer called {i % 90} times today" for i in range(120)], "--categorical"),
     ],
@@ -240,7 +234,7 @@ def test_a_name_is_always_a_local_file(name, iris_model):
 
 
 def test_cells_that_a_spreadsheet_would_run_get_an_apostrophe():
-    names = ["=1+1", "@SUM", "-2+cmd|x", "+f(1)", "-1", "+"]
+    names = ["=1+1", "@SUM(A1)", "-2+cmd|x", "+f(1)", "-1", "+"]
     x, y = blobs(classes=6, spread=0.1)
     trained(
         [
@@ -250,7 +244,7 @@ def test_cells_that_a_spreadsheet_would_run_get_an_apostrophe():
         "--id =key",
     )
     rows = run("predict data.csv -m m.h5").rows
-    assert {row["prediction"] for row in rows} == {"'=1+1", "'@SUM", "'-2+cmd|x", "'+f(1)", "-1", "+"} and rows[0][
+    assert {row["prediction"] for row in rows} == {"'=1+1", "'@SUM(A1)", "'-2+cmd|x", "'+f(1)", "-1", "+"} and rows[0][
         "'=key"
     ] == "'=r0"
     lines = [json.loads(line) for line in run("predict data.csv -m m.h5 --json").out.splitlines()]

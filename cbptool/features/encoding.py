@@ -1,7 +1,7 @@
 """A table's inputs as one matrix: the features of all encoders, side by side. Only this file knows their order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -9,20 +9,27 @@ from typing import Any
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.features.encoders.base import Encoder, Graph, Inputs
+from cbptool.features import choosing
+from cbptool.features.encoders.amounts import Amounts
+from cbptool.features.encoders.base import Encoder, Graph, Inputs, Labels, Record
 from cbptool.features.encoders.categories import Categories, OneHot, Ordinal
+from cbptool.features.encoders.many_levels import ManyLevels
 from cbptool.features.encoders.numbers import Numbers
+from cbptool.features.encoders.times import Times
+from cbptool.tables import cells
 from cbptool.tables.schema import Column, Schema
 from cbptool.tables.table import Table
 
-ENCODERS: dict[str, Any] = {kind.kind: kind for kind in (Numbers, OneHot, Ordinal)}
+ENCODERS: dict[str, Any] = {kind.kind: kind for kind in (Numbers, Amounts, Times, OneHot, Ordinal, ManyLevels)}
 
 
 class Encoded:
     """One table under an encoding, a slice of rows at a time, from any thread."""
 
-    def __init__(self, encoding: "Encoding", table: Table, missing: Sequence[str] = ()) -> None:
-        self.inputs, self.width = Inputs(encoding.schema, table, missing), encoding.width
+    def __init__(
+        self, encoding: "Encoding", table: Table, missing: Sequence[str] = (), labels: Labels | None = None
+    ) -> None:
+        self.inputs, self.width = Inputs(encoding.schema, table, missing, labels), encoding.width
         self._blocks = [encoder.encode(self.inputs) for encoder in encoding.encoders]
 
     def __len__(self) -> int:
@@ -40,13 +47,15 @@ class Encoding:
     encoders: Sequence[Encoder]
 
     @classmethod
-    def fit(cls, schema: Schema, table: Table, compact: bool = False) -> "Encoding":
-        """A `compact` one leaves gaps as NaN and numbers the categories, for a network that looks them up."""
-        inputs, category = Inputs(schema, table), Ordinal if compact else OneHot
-        numeric = [column.name for column in schema.inputs if column.role == "numeric"]
-        encoders: list[Encoder] = [Numbers.fit(inputs, numeric, not compact)] if numeric else []
-        encoders += [category.fit(inputs, column.name) for column in schema.inputs if column.role == "categorical"]
-        return cls(schema, encoders)
+    def fit(
+        cls, schema: Schema, table: Table, compact: bool = False, labels: Labels | None = None, pixels: bool = False
+    ) -> "Encoding":
+        """A `compact` one leaves gaps as NaN and numbers the categories, for a network that looks them up.
+
+        With `labels`, a column of many levels gets their mean target. `pixels` get nothing but their values.
+        """
+        inputs = Inputs(schema, table, labels=labels)
+        return cls(schema, choosing.encoders_for(inputs, compact, pixels or bool(schema.image)))
 
     @classmethod
     def restored(cls, schema: Schema, records: Sequence[dict[str, Any]]) -> "Encoding":
@@ -84,7 +93,34 @@ class Encoding:
     @cached_property
     def is_plain(self) -> bool:
         """Whether a matrix of finite numbers is its own encoding."""
-        return [encoder.kind for encoder in self.encoders] == [Numbers.kind] and not self.schema.missing
+        first, *others = self.encoders
+        return type(first) is Numbers and not (others or first.marked or first.sentinels or self.schema.missing)
+
+    @cached_property
+    def readable(self) -> Array:
+        """For each feature, whether a threshold on it says something about a row's own cells."""
+        return np.concatenate([np.array(e.sizes) >= isinstance(e, ManyLevels) for e in self.encoders])
+
+    @cached_property
+    def _markers(self) -> set[Any]:
+        return {
+            *self.schema.missing,
+            *(value for gap in self.schema.missing if (value := cells.number(gap)) is not None),
+        }
+
+    def row(self, record: Record) -> Array | None:
+        """(1, width) for one row, without a table. None where it takes a table to decide, to warn or to refuse."""
+        features: list[float] = []
+        try:
+            if self._markers and not self._markers.isdisjoint(record.values()):
+                return None
+            for encoder in self.encoders:
+                if (own := encoder.row(record)) is None:
+                    return None
+                features += own
+        except (KeyError, TypeError, OverflowError):
+            return None
+        return np.array([features], np.float64)
 
     @cached_property
     def levels(self) -> dict[str, Sequence[str]]:
@@ -97,7 +133,11 @@ class Encoding:
 
     def decode(self, features: Array) -> list[dict[str, Any]]:
         """Rows of features as values of the data's own columns."""
-        columns = {name: v for e, span in self._spans() for name, v in e.decode(features[:, span]).items()}
+        columns: dict[str, list[Any]] = {}
+        for encoder, span in self._spans():
+            for name, own in encoder.decode(features[:, span]).items():
+                earlier = columns.get(name, own)
+                columns[name] = [old if new is ... else new for old, new in zip(earlier, own, strict=True)]
         names = [column.name for column in self.schema.inputs]
         return [dict(zip(names, row, strict=True)) for row in zip(*(columns[name] for name in names), strict=True)]
 
@@ -111,7 +151,7 @@ class Encoding:
 
     def unfilled(self) -> "Encoding":
         """The same features, with NaN for a gap among numbers."""
-        return Encoding(self.schema, [replace(e, filled=False) if isinstance(e, Numbers) else e for e in self.encoders])
+        return Encoding(self.schema, [e.unfilled() if isinstance(e, Numbers) else e for e in self.encoders])
 
     def of_features(self) -> "Encoding":
         """The encoding of a table whose columns are these very features, by name."""

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.features.encoders.base import Graph, Inputs
+from cbptool.features.encoders.base import Graph, Inputs, Labels
 from cbptool.features.encoding import Encoded, Encoding
 from cbptool.features.steps import Project, Scaling, Shift, Step, Strokes
 from cbptool.kernels.simd import pool
@@ -83,9 +83,12 @@ class Preprocessing:
     def schema(self) -> Schema:
         return self.encoding.schema
 
-    def flow(self, table: Table, missing: Sequence[str] = ()) -> tuple[Flow, Inputs]:
-        """A table's rows on their way to features, and what the encoders find in them."""
-        encoded = Encoded(self.encoding, table, missing)
+    def flow(self, table: Table, missing: Sequence[str] = (), labels: Labels | None = None) -> tuple[Flow, Inputs]:
+        """A table's rows on their way to features, and what the encoders find in them.
+
+        If `labels` show these to be the training rows, mean targets are out of fold.
+        """
+        encoded = Encoded(self.encoding, table, missing, labels)
         return Flow(encoded.block, len(table), encoded.width, self.steps), encoded.inputs
 
     def scaled(self, block: Array) -> Array:

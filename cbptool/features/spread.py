@@ -14,7 +14,7 @@ from cbptool.progress import warn
 
 _LARGEST = 1e150  # Squares of more would overflow.
 _WIDEST = 2.0**30  # A column's reach over its usual distance. Within it, float32 still tells usual values apart.
-_DROWNED = 1000  # A mean so many usual distances from the median would leave float32 few digits for usual values.
+_DROWNED = 1000  # A deviation of so many usual distances would leave float32 few digits for usual values.
 
 
 class Bulk(NamedTuple):
@@ -80,11 +80,12 @@ def spread_of(flow: Flow, bulk: Bulk) -> Spread:
     if not len(kept):
         warn("Every column is constant, so the model cannot tell rows apart.")
         return Spread(Shift(np.arange(1), bulk.median[:1], np.ones(1), bulk.median), np.ones(1), np.zeros(1, bool))
-    drowned = (np.abs(mean) / _DROWNED > bulk.usual) & (bulk.usual > 0)
+    drowned = (deviation / _DROWNED > bulk.usual) & (bulk.usual > 0)
     # A mean with few digits adds to an offset exactly, so the offset changes no bit of the features.
     grain = np.ldexp(1.0, np.frexp(deviation)[1] - 20)
     mean = np.where(drowned, 0, np.round(mean / grain) * grain)
-    bounds = (np.clip(bound, -bulk.reach, bulk.reach) - mean for bound in (lowest, highest))
+    reach = np.minimum(bulk.reach, constants.STRAY_REACH * np.maximum(-low, high))
+    bounds = (np.clip(bound, -reach, reach) - mean for bound in (lowest, highest))
     dropped = np.where(deviation > 0, 0, bulk.median)
     shift = Shift(kept, (bulk.median + mean)[kept], 1 / deviation[kept], dropped, *(bound[kept] for bound in bounds))
     return Spread(shift, (high - low)[kept], drowned[kept])

@@ -10,6 +10,7 @@ from cbptool.arrays import Array
 from cbptool.features.encoders.base import Inputs
 from cbptool.features.encoders.categories import Categories
 from cbptool.features.encoders.numbers import Numbers
+from cbptool.features.encoders.times import Times
 from cbptool.features.encoding import Encoding
 from cbptool.tables.table import Table
 
@@ -37,7 +38,8 @@ def _codes(encoder: Categories, inputs: Inputs) -> Array:
 
 def values_of(encoding: Encoding, table: Table, missing: Sequence[str] = ()) -> Values:
     inputs, every = Inputs(encoding.schema, table, missing), slice(0, len(table))
-    numeric = [replace(encoder, filled=False) for encoder in encoding.encoders if isinstance(encoder, Numbers)]
+    numeric = [e for e in encoding.encoders if isinstance(e, Numbers) and not isinstance(e, Times)]
+    numeric = [replace(encoder.unfilled(), marked=()) for encoder in numeric]
     categorical = [encoder for encoder in encoding.encoders if isinstance(encoder, Categories)]
     return Values(
         [name for encoder in numeric for name in encoder.columns],

@@ -23,7 +23,8 @@ def _extracted(sample: Rows, raw: Flow, model: Model, network: FsmNetwork) -> tu
     x = x.astype(np.float64)
     labels = sample.y[picks]
     telling = relevance(np.nan_to_num(x - np.nan_to_num(x[0])), labels)
-    columns = np.sort(np.argsort(-telling, kind="stable")[:_COLUMNS])
+    readable = np.flatnonzero(model.preprocessing.encoding.readable)
+    columns = np.sort(readable[np.argsort(-telling[readable], kind="stable")[:_COLUMNS]])
     centres = model.preprocessing.undo(network.centres)[:, columns]
     categorical = model.preprocessing.encoding.sizes[columns] > 0
     centres[:, categorical] = centres[:, categorical] > 0.5
@@ -34,7 +35,7 @@ def _extracted(sample: Rows, raw: Flow, model: Model, network: FsmNetwork) -> tu
 def rules_for(sample: Rows, model: Model, network: FsmNetwork) -> Document | None:
     """None where a node's intervals are not intervals of the columns."""
     mixed = any(step.kind in ("strokes", "project") for step in model.preprocessing.steps)
-    if network.rotated or model.schema.image or mixed:
+    if network.rotated or model.schema.image or mixed or not model.preprocessing.encoding.readable.any():
         return None
     assert sample.origin is not None
     encoding = model.preprocessing.encoding

@@ -28,7 +28,7 @@ def _cells(table: Table, places: Sequence[int], rows: slice, codes: dict[int, Ar
 
 
 def _text_codes(table: Table, places: Sequence[int]) -> dict[int, Array]:
-    return {column: table.text(place).codes for column, place in enumerate(places) if table.holds_text(place)}
+    return {column: table.text(place).codes for column, place in enumerate(places) if table.kind(place) == "text"}
 
 
 def _hashes(table: Table, places: Sequence[int]) -> Array:

@@ -10,6 +10,7 @@ from cbptool.options.reading import ReadOptions
 from cbptool.progress import warn
 from cbptool.system import limits
 from cbptool.tables import cells
+from cbptool.tables.meaning import amounts
 from cbptool.tables.schema import LABEL_NAMES, Finder, Schema
 from cbptool.tables.table import Table, Text
 
@@ -36,9 +37,43 @@ def _column(table: Table, schema: Schema, options: ReadOptions) -> int | None:
     return place
 
 
-def find(table: Table, schema: Schema, options: ReadOptions) -> Text | None:
+def _as_written(table: Table, schema: Schema, options: ReadOptions) -> Text | None:
     place = _column(table, schema, options)
     return table.text(place) if place is not None else None if options.no_label else table.labels
+
+
+def worded(table: Table, schema: Schema, options: ReadOptions) -> Text | None:
+    """The labels as they are written, if any of them may be a word for a gap."""
+    place = _column(table, schema, options)
+    if place is not None and not table.holds_text(place) and not options.missing:
+        return None
+    text = _as_written(table, schema, options)
+    if text is None or (text.kind != "text" and not options.missing):
+        return None
+    return None if {*cells.GAPS[1:], *options.missing}.isdisjoint(text.levels) else text
+
+
+def find(table: Table, schema: Schema, options: ReadOptions) -> Text | None:
+    """The labels. A word that stands for none is empty."""
+    text = _as_written(table, schema, options)
+    gaps = {*schema.label_gaps, *(word for word in options.missing if not cells.is_number(word))}
+    if text is None or not gaps or gaps.isdisjoint(text.levels):
+        return text
+    return Text.tidied(text.codes, ["" if level in gaps else level for level in text.levels], text.kind)
+
+
+def _with_unit(values: Array, text: Text, decimal: str | None) -> Array:
+    """The values of a column whose cells may have a sign or a unit."""
+    if text.kind != "text" or not np.isnan(values).any():
+        return values
+    unit = amounts.unit_of(text.counts(), cells.GAPS, decimal)
+    return unit.values(text) if unit.pattern else values
+
+
+def values_of(table: Table, place: int) -> Array:
+    """A column as numbers, without their unit if they have one. NaN stands for a gap or a word."""
+    values = table.values(place).astype(np.float64)
+    return _with_unit(values, table.text(place), table.decimal) if table.kind(place) == "text" else values
 
 
 def require(table: Table, schema: Schema, options: ReadOptions) -> Text:
@@ -57,12 +92,13 @@ def require(table: Table, schema: Schema, options: ReadOptions) -> Text:
 def _with_words(table: Table, schema: Schema, options: ReadOptions) -> tuple[Array, Array]:
     """The labels as numbers with NaN for gaps and words, and the rows that have words."""
     place, gaps = _column(table, schema, options), {*cells.GAPS, *schema.missing, *options.missing}
-    values = require(table, schema, options).numbers() if place is None else table.values(place).astype(np.float64)
+    apart = require(table, schema, options) if place is None else None
+    values = _with_unit(apart.numbers(), apart, ".") if apart else values_of(table, place or 0)
     odd = np.flatnonzero(~np.isfinite(values))
     if len(odd):
         text = require(table.take(odd), schema, options)
         odd = odd[text.mapped([level not in gaps for level in text.levels], bool)]
-    markers = [value for gap in gaps if (value := cells.number(gap, table.decimal)) is not None]
+    markers = table.markers(gaps)
     return np.where(np.isin(values, markers), np.nan, values), odd
 
 

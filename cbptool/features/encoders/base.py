@@ -1,9 +1,9 @@
 """What an encoder is, and the table as encoders see it."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,6 +16,16 @@ from cbptool.tables.table import Table
 
 Blocks = Callable[[slice], Array]
 """From a slice of a table's rows to their features. Any thread may call it."""
+
+Record = Mapping[str, Any]
+"""One row, by the names of its columns."""
+
+
+class Labels(NamedTuple):
+    """Those of the training rows."""
+
+    y: Array  # Class numbers, or a number in standard units.
+    folds: Callable[[], Array]  # Each row's fold, which is worked out only if it is needed.
 
 
 @dataclass
@@ -38,10 +48,11 @@ class Surprises:
 class Inputs:
     """A table's input columns by name, and the rows in which encoders met what training never did."""
 
-    def __init__(self, schema: Schema, table: Table, missing: Sequence[str] = ()) -> None:
-        self.table, self.places = table, schema.locate(table)
-        self.gaps = {*cells.GAPS, *schema.missing, *missing}
-        self.markers = [v for gap in (*schema.missing, *missing) if (v := cells.number(gap, table.decimal)) is not None]
+    def __init__(self, schema: Schema, table: Table, missing: Sequence[str] = (), labels: Labels | None = None) -> None:
+        self.schema, self.table, self.places, self.labels = schema, table, schema.locate(table), labels
+        self.named_gaps = {*schema.missing, *missing}
+        self.gaps = {*cells.GAPS, *self.named_gaps}
+        self.markers = table.markers(sorted(self.named_gaps))
         self.incomplete = np.zeros(len(table), bool)
         self.unseen = np.zeros(len(table), bool)
         # By column and first row, so that a block which is encoded twice counts once.
@@ -81,7 +92,7 @@ class Graph(Protocol):
 class Encoder(Protocol):
     """Turns some columns into features, and back. It is a dataclass of plain values, which is how it is stored.
 
-    A class method `fit(inputs, ...)` makes one. What it learns there is replayed on later tables, never guessed again.
+    What it learns from the training table is replayed on later tables, never guessed again.
     """
 
     kind: ClassVar[str]
@@ -103,14 +114,24 @@ class Encoder(Protocol):
 
     def encode(self, inputs: Inputs) -> Blocks: ...
 
+    def row(self, record: Record) -> list[float] | None:
+        """`encode` for one row, quickly. None unless all its cells are like those in training."""
+
     def decode(self, features: Array) -> dict[str, list[Any]]:
-        """For each of its columns, the values that these rows of its features stand for."""
+        """For each of its columns, the values that these rows of its features stand for.
+
+        An Ellipsis leaves the value to an earlier encoder of the column.
+        """
 
     def condition(self, feature: int, above: bool, bound: float) -> dict[str, Any]:
         """A threshold on one of its features, as a `column`, an `operator` and a `value`."""
 
     def graph(self, g: Graph, schema: Schema) -> str:
         """`encode` in ONNX's operators."""
+
+
+def is_number(g: Graph, text: str) -> str:
+    return g("RegexFullMatch", text, pattern=r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?")
 
 
 def require_all(values: Sequence[Any], kind: Any, size: int | None = None) -> None:

@@ -1,62 +1,128 @@
 """A column of categories: as an indicator for each, or as their numbers."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.errors import listing, quote
-from cbptool.features.encoders.base import Blocks, Graph, Inputs, require_all
+from cbptool.features.encoders.base import Blocks, Graph, Inputs, Record, is_number, require_all
 from cbptool.progress import warn
-from cbptool.system import limits
 from cbptool.tables import cells
+from cbptool.tables.meaning.amounts import Unit
 from cbptool.tables.schema import Schema
+
+NUMBER = "(a number)"
+"""The level of all numbers in a column of numbers and words."""
+
+MOST_LEVELS = 100_000
+
+
+def _is_number(cell: str, unit: str | None) -> bool:
+    return unit is not None and any(Unit(unit, mark).value(cell) is not None for mark in ".,")
+
+
+def levels_of(inputs: Inputs, column: str, unit: str | None) -> list[str]:
+    """A gap is the level "". Where a column spells gaps in several ways, each means something of its own."""
+    found, counts = inputs.table.text(inputs.places[column]).counts(), Counter[str]()
+    spellings = inputs.gaps.intersection(found) - inputs.named_gaps
+    gaps = inputs.named_gaps if len(spellings) > 1 else inputs.gaps
+    for cell, times in found.items():
+        counts["" if cell in gaps else NUMBER if _is_number(cell, unit) else cell] += times
+    commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MOST_LEVELS]
+    if alike := cells.alike(sorted(commonest)):
+        where = f"{inputs.table.source}, column {quote(column)}"
+        warn(f"{where}: {listing(alike, 8)} differ only in case; they are kept as separate categories.")
+    return cells.distinct(commonest)
 
 
 @dataclass(frozen=True)
 class Categories:
-    """The levels that training saw in a column. A gap is the level ""."""
+    """The levels that training saw in a column. Each has its row of features in a table."""
 
     column: str
     levels: Sequence[str]
+    unit: str | None = None  # If set, numbers in this unit are one level, and another encoder has their values.
 
-    @classmethod
-    def fit(cls, inputs: Inputs, column: str) -> Self:
-        present = {"" if level in inputs.gaps else level for level in inputs.table.text(inputs.places[column]).counts()}
-        where = f"{inputs.table.source}, column {quote(column)}"
-        limits.check_count(where, len(present), limits.CATEGORIES, "categories", "leave it out with --ignore")
-        if alike := cells.alike(sorted(present)):
-            warn(f"{where}: {listing(alike, 8)} differ only in case; they are kept as separate categories.")
-        return cls(column, cells.distinct(present))
+    @cached_property
+    def table(self) -> Array:
+        """(levels + 1, features). The last row is for no known level."""
+        raise NotImplementedError
+
+    @property
+    def sources(self) -> Sequence[str]:
+        return [self.column] * len(self.sizes)
+
+    @property
+    def sizes(self) -> Sequence[int]:
+        raise NotImplementedError
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {level: place for place, level in enumerate(self.levels)}
 
     def check(self) -> None:
-        require_all([self.levels[0], *self.levels], str)
+        require_all([self.levels[0], *self.levels, self.unit or ""], str)
+
+    def _level(self, cell: str, inputs: Inputs) -> str:
+        if cell in inputs.named_gaps or (cell in inputs.gaps and cell not in self._places):
+            return ""
+        return NUMBER if _is_number(cell, self.unit) else cell
 
     def codes(self, inputs: Inputs) -> Array:
         """Each row's place among the levels, or -1."""
         if self.column not in inputs.places:  # Only sparse tables lack columns.
             return np.full(len(inputs.table), cells.match(["0"], self.levels)[0])
         text = inputs.table.text(inputs.places[self.column])
-        levels = ["" if level in inputs.gaps else level for level in text.levels]
-        codes = text.mapped(cells.match(levels, self.levels), np.int32)
-        gaps = text.mapped([not level for level in levels], bool) & (codes < 0)
-        inputs.found_gaps(self.column, slice(None), gaps)
-        inputs.found_categories(self.column, (codes < 0) & ~gaps)
+        levels = [self._level(cell, inputs) for cell in text.levels]
+        places = [self._places.get(level, -1) for level in levels]
+        codes = text.mapped(cells.match(levels, self.levels) if -1 in places else places, np.int32)
+        if -1 in places:
+            gaps = text.mapped([not level for level in levels], bool) & (codes < 0)
+            inputs.found_gaps(self.column, slice(None), gaps)
+            inputs.found_categories(self.column, (codes < 0) & ~gaps)
         return codes
 
-    def look_up(self, g: Graph, schema: Schema, table: Array, unseen: Array) -> str:
-        """In ONNX: the row of `table` for each cell's level, or else `unseen`."""
-        spellings = [
-            (spelling, place)
-            for place, level in enumerate(self.levels)
-            for spelling in ([level] if level else {*cells.GAPS, *schema.missing})
-        ]
-        texts, places = zip(*sorted(spellings), strict=True)
-        hits = g.cast(g("Equal", g.text(self.column), np.array(texts)), np.float64)
-        number = g.cast(g("MatMul", hits, np.array(places, float) + 1), np.int64)
-        return g("Gather", np.vstack([unseen, table]), number)
+    def encode(self, inputs: Inputs) -> Blocks:
+        codes, table = self.codes(inputs), self.table
+        return lambda rows: table.take(codes[rows], axis=0)
+
+    def row(self, record: Record) -> list[float] | None:
+        cell = record[self.column]
+        text = "" if cell is None else cell if type(cell) is str else str(cell) if type(cell) in (int, float) else None
+        place = self._places.get(text or "") if text is not None else None
+        if place is None and text and _is_number(text, self.unit):
+            place = self._places.get(NUMBER)
+        return None if place is None else list(self.table[place].tolist())
+
+    def decoded(self, places: Array) -> dict[str, list[Any]]:
+        """The levels at these places, with None for -1."""
+        levels = [None if place < 0 else self.levels[place] for place in places.tolist()]
+        return {self.column: [... if level == NUMBER and self.unit is not None else level for level in levels]}
+
+    def is_level(self, place: int, holds: bool) -> dict[str, Any]:
+        return {"column": self.column, "operator": "==" if holds else "!=", "value": self.levels[place]}
+
+    def graph(self, g: Graph, schema: Schema) -> str:
+        spellings = self._places | dict.fromkeys(schema.missing, -1)
+        if "" in self._places:
+            spellings = dict.fromkeys(cells.GAPS, self._places[""]) | spellings
+            spellings |= dict.fromkeys(schema.missing, self._places[""])
+        codes = g(
+            "LabelEncoder",
+            g.text(self.column),
+            domain="ai.onnx.ml",
+            keys_strings=list(spellings),
+            values_int64s=list(spellings.values()),
+            default_int64=-1,
+        )
+        if self.unit is not None:
+            codes = g("Where", is_number(g, g.text(self.column)), self._places.get(NUMBER, -1), codes)
+        return g("Gather", self.table, g("Reshape", codes, [-1]))
 
 
 @dataclass(frozen=True)
@@ -65,9 +131,9 @@ class OneHot(Categories):
 
     kind: ClassVar[str] = "one-hot"
 
-    @property
-    def sources(self) -> Sequence[str]:
-        return [self.column] * len(self.levels)
+    @cached_property
+    def table(self) -> Array:
+        return np.vstack([np.eye(len(self.levels)), np.full(len(self.levels), 1 / len(self.levels))])
 
     @property
     def names(self) -> Sequence[str]:
@@ -77,27 +143,11 @@ class OneHot(Categories):
     def sizes(self) -> Sequence[int]:
         return [1] * len(self.levels)
 
-    def encode(self, inputs: Inputs) -> Blocks:
-        codes, size = self.codes(inputs), len(self.levels)
-
-        def block(rows: slice) -> Array:
-            own = codes[rows]
-            out = np.zeros((len(own), size))
-            out[np.arange(len(own)), own] = 1
-            out[own < 0] = 1 / size
-            return out
-
-        return block
-
     def decode(self, features: Array) -> dict[str, list[Any]]:
-        return {self.column: [self.levels[place] for place in features.argmax(1)]}
+        return self.decoded(features.argmax(1))
 
     def condition(self, feature: int, above: bool, bound: float) -> dict[str, Any]:
-        return {"column": self.column, "operator": "==" if above else "!=", "value": self.levels[feature]}
-
-    def graph(self, g: Graph, schema: Schema) -> str:
-        size = len(self.levels)
-        return self.look_up(g, schema, np.eye(size), np.full(size, 1 / size))
+        return self.is_level(feature, above)
 
 
 @dataclass(frozen=True)
@@ -106,9 +156,9 @@ class Ordinal(Categories):
 
     kind: ClassVar[str] = "ordinal"
 
-    @property
-    def sources(self) -> Sequence[str]:
-        return [self.column]
+    @cached_property
+    def table(self) -> Array:
+        return np.append(np.arange(len(self.levels)), np.nan)[:, None]
 
     @property
     def names(self) -> Sequence[str]:
@@ -118,15 +168,8 @@ class Ordinal(Categories):
     def sizes(self) -> Sequence[int]:
         return [len(self.levels)]
 
-    def encode(self, inputs: Inputs) -> Blocks:
-        codes = self.codes(inputs)
-        return lambda rows: np.where(codes[rows] < 0, np.nan, codes[rows])[:, None]
-
     def decode(self, features: Array) -> dict[str, list[Any]]:
-        return {self.column: [self.levels[int(code)] if code >= 0 else None for code in features[:, 0].tolist()]}
+        return self.decoded(np.nan_to_num(features[:, 0], nan=-1).astype(int))
 
     def condition(self, feature: int, above: bool, bound: float) -> dict[str, Any]:
-        return {"column": self.column, "operator": "==" if above else "!=", "value": self.levels[int(bound)]}
-
-    def graph(self, g: Graph, schema: Schema) -> str:
-        return self.look_up(g, schema, np.arange(len(self.levels), dtype=float)[:, None], np.array([np.nan]))
+        return self.is_level(int(bound), above)

@@ -1,0 +1,1 @@
+"""What cells mean beyond plain numbers and words: amounts, times, ids, totals and missing labels."""
