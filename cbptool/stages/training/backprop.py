@@ -151,9 +151,5 @@ def backpropagate(job: Job, model: Model) -> tuple[Model, Document]:
         "settings": {name: getattr(plan, name) for name in ("batch_size", "metric", "jitter", "dropout", "smoothing")},
     }
     intervals = _intervals(job, model, some, mapping)
-    model = replace(
-        model.with_classifier(network, preprocessing),
-        intervals=intervals,
-        relevance=preprocessing.column_shares(x - x.mean(0)),
-    )
+    model = replace(model.with_classifier(network, preprocessing), intervals=intervals)
     return familiar_with(model, x), report

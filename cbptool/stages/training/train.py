@@ -25,7 +25,9 @@ from cbptool.stages import preparing, targets
 from cbptool.stages.calibrate import calibrate
 from cbptool.stages.common import ESTIMATE_ROWS
 from cbptool.stages.convert import convert
+from cbptool.stages.explaining import explained
 from cbptool.stages.quantize import is_supervised, quantize
+from cbptool.stages.threshold import without_threshold
 from cbptool.stages.training import recipe
 from cbptool.stages.training.backprop import backpropagate
 from cbptool.stages.training.driving import Job
@@ -125,7 +127,7 @@ def _learned(job: Job, model: Model) -> tuple[Model, Document]:
 def train(data: Dataset, model: Model | None, options: TrainOptions, began: float | None = None) -> Model:
     """`began` is when the clock of --max-seconds started, on that of time.monotonic."""
     deadline = None if options.max_seconds is None else (began or time.monotonic()) + options.max_seconds
-    valid = validation_data(options, data)
+    valid, model = validation_data(options, data), model and without_threshold(model)
     if options.init == "auto" or (model and model.kind == "mixed"):
         from cbptool.stages.training import mixed
 
@@ -142,4 +144,4 @@ def train(data: Dataset, model: Model | None, options: TrainOptions, began: floa
         report[f"valid_{name}"] = checked.error(checked.answers(model.classifier, model.flow(usable)[0].whole()))
         errors += ", validation " + words.format(report[f"valid_{name}"])
     note(f"Trained {count(report['units'], 'unit')} for {count(report['epochs'], 'epoch')}: {errors}.")
-    return model.after("train", options, report, rows.record)
+    return explained(model, rows.origin, rows.weights).after("train", options, report, rows.record)
