@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeAli
 
 from cbptool.errors import UsageError
 from cbptool.kernels.simd import pool
-from cbptool.options.base import Options
+from cbptool.options.base import Options, span_of
 from cbptool.options.predicting import ExplainOptions, PredictOptions
 from cbptool.options.reading import ROLE_OPTIONS, ReadOptions
 from cbptool.options.stages import (
@@ -155,6 +155,11 @@ def quantize(data: Data, options: QuantizeOptions) -> Model:
     from cbptool.stages import quantize as stage
     from cbptool.stages.preparing import fitted
 
+    if sizes := span_of(options.k):
+        from cbptool.stages.segments import segment
+
+        model, rows = segment(dataset := _read(data), options, sizes)
+        return _finished(model, dataset, rows)
     preprocessing, rows = fitted(dataset := _read(data), options, stage.is_supervised(options))
     return _finished(stage.quantize(rows, preprocessing, options), dataset, rows)
 

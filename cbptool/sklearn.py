@@ -3,6 +3,7 @@
 After `fit`, `model_` is the cbptool Model, which can be saved, explained and exported.
 """
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from cbptool import api
 from cbptool.arrays import Array
 from cbptool.errors import CbptoolError, require
+from cbptool.features.preprocessing import Preprocessing
 from cbptool.kernels.search.nearest import squared_distances
 from cbptool.kernels.simd import pool
 from cbptool.tables.dataset import Dataset
@@ -31,6 +33,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 _FEW_ROWS = 100
+
+
+def _data(X: Any, y: Any = None, **options: Any) -> Dataset:
+    """Whoever passes a column to an estimator means it as an input, though it may look like an id."""
+    return replace(Dataset.from_arrays(X, y, **options), keeps_columns=True)
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -102,7 +109,7 @@ class _Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
         X, y, weights = self._rows(X, y, sample_weight)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        data = Dataset.from_arrays(X, codes, weights=weights, task="classes")
+        data = _data(X, codes, weights=weights, task="classes")
         self.model_ = api.train(data, **self._options()).renamed(self.classes_)
         return self
 
@@ -177,7 +184,7 @@ class CBPRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y, weights = self._rows(X, y, sample_weight)
-        data = Dataset.from_arrays(X, y.astype(np.float64), weights=weights, task="number")
+        data = _data(X, y.astype(np.float64), weights=weights, task="number")
         self.model_ = api.train(data, **self._options())
         return self
 
@@ -213,6 +220,13 @@ class FSMClassifier(_Classifier):
         self._keep(locals())
 
 
+def _in_columns(preprocessing: Preprocessing, centres: Array) -> Array:
+    """In the data's own units. A table of numbers gets just its own columns, and no indicators for gaps."""
+    places = {name: place for place, name in enumerate(preprocessing.encoding.names)}
+    own = [places.get(column.name) for column in preprocessing.schema.inputs]
+    return preprocessing.undo(centres)[:, slice(None) if None in own else np.array(own)]
+
+
 class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
     """A codebook, as `cbptool quantize` makes it. As in KMeans, `transform` gives the distances to the prototypes."""
 
@@ -234,14 +248,12 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator): 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is used only with `per_class` or a supervised method."""
         X = self._checked(X, reset=True)
-        data = (
-            Dataset.from_arrays(X, no_label=True) if y is None or np.asarray(y).ndim != 1 else Dataset.from_arrays(X, y)
-        )
+        data = _data(X, no_label=True) if y is None or np.asarray(y).ndim != 1 else _data(X, y)
         self.model_ = api.quantize(data, **self._options())
         self.labels_ = self.model_.predict(X)
         self.inertia_ = self.model_.report["distortion"] * len(self.labels_)
         preprocessing, centres = self.model_.preprocessing, self.model_.centres.centres
-        self.cluster_centers_ = preprocessing.undo(centres) if preprocessing.invertible else centres
+        self.cluster_centers_ = _in_columns(preprocessing, centres) if preprocessing.invertible else centres
         self._n_features_out = len(centres)
         return self
 

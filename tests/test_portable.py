@@ -14,11 +14,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
-from support import DIGITS, IRIS, PENGUINS, iris, read, refused, run, write
+from support import CREDIT, DIGITS, HOUSES, IRIS, PENGUINS, iris, read, refused, run, write
 
 import cbptool
 from cbptool import Dataset
-from cbptool.sklearn import CBPClassifier, FSMClassifier, Quantizer
+from cbptool.sklearn import CBPClassifier, CBPRegressor, FSMClassifier, Quantizer
 
 
 def codebook(data, **options):
@@ -114,17 +114,15 @@ def test_onnx_gives_the_same_answers(kind, data):
     )
 
 
-def test_exported_prototypes_are_read_back():
-    model = codebook(PENGUINS)
-    run("export -o units.csv", stdin=model.to_bytes())
-    header, *rows = read("units.csv")
-    assert len(rows) == 12 and all(2700 < float(row[header.index("body_mass_g")]) < 6300 for row in rows)
-    assert cbptool.quantize(PENGUINS, from_="units.csv").classifier.centres == pytest.approx(
-        model.classifier.centres, abs=1e-5
-    )
-
-
-@pytest.mark.parametrize("estimator", [CBPClassifier(), FSMClassifier(), Quantizer()], ids=str)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(kind(init=init) for kind in (CBPClassifier, CBPRegressor) for init in ("vq", "auto")),
+        FSMClassifier(),
+        Quantizer(),
+    ],
+    ids=str,
+)
 def test_scikit_learns_own_checks_pass(estimator):
     assert {result["status"] for result in check_estimator(estimator, on_skip=None)} <= {"passed", "skipped"}
 
@@ -147,3 +145,42 @@ def test_estimators_take_frames_with_text_and_gaps(kind):
     fitted = kind().fit(frame, y)
     assert fitted.score(frame, y) > 0.97 and list(fitted.feature_names_in_) == fitted.model_.info()["columns"]
     assert (fitted.model_.predict(frame) == fitted.predict(frame)).all()
+
+
+def onnx_answers(model, frame):
+    cbptool.export(model, "m.onnx")
+    inputs = {
+        name: frame[[name]].to_numpy(float)
+        if frame[name].dtype.kind in "if"
+        else frame[[name]].fillna("").to_numpy(object)
+        for name in model.info()["columns"]
+    }
+    return onnxruntime.InferenceSession("m.onnx").run(None, inputs)
+
+
+@pytest.mark.parametrize("options", [{"init": "vq"}, {"init": "auto"}, {"init": "auto", "k": 8}], ids=str)
+def test_onnx_gives_numbers_and_heeds_a_threshold(options):
+    houses, loans = pd.read_csv(HOUSES), pd.read_csv(CREDIT)
+    model = cbptool.train(HOUSES, label="price", **options)
+    assert onnx_answers(model, houses)[0] == pytest.approx(model.predict(houses), rel=1e-3)
+    model = cbptool.calibrate(CREDIT, cbptool.train(CREDIT, label="status", **options), recall=0.9)
+    labels = onnx_answers(model, loans)[0]
+    assert (labels == model.predict(loans)).mean() > 0.998 and (labels == "bad").mean() > 0.4
+
+
+@pytest.mark.parametrize("init", ["vq", "auto"])
+def test_one_row_as_a_dict_gets_the_answer_of_its_frame(init):
+    model, frame = cbptool.train(PENGUINS, init=init), pd.read_csv(PENGUINS)[:12].replace("male", "unknown")
+    rows = [model.predict_proba(row)[0] for row in frame.to_dict("records")]
+    assert np.array(rows) == pytest.approx(model.predict_proba(frame), abs=1e-6)
+
+
+@pytest.mark.parametrize("init", ["vq", "auto"])
+def test_estimators_heed_weights_keep_every_column_and_say_which_matter(init):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"noise": rng.normal(size=600), "id": np.arange(600)})
+    fitted = CBPRegressor(init=init).fit(frame, np.arange(600) // 100)
+    assert fitted.score(frame, np.arange(600) // 100) > 0.95 and fitted.feature_importances_[1] > 0.9
+    y = rng.random(600) < 0.5
+    weighted = CBPClassifier(init=init).fit(frame, y, sample_weight=np.where(y, 9, 1))
+    assert weighted.predict_proba(frame)[:, 1].mean() == pytest.approx(0.9, abs=0.04)

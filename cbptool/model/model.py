@@ -156,14 +156,21 @@ class Model:
         explainer, flow = self.explainer, replace(self.flow(_as_data(X))[0], steps=())
         return Effects(*map(_joined, zip(*flow.map(lambda _, encoded: explainer.of(encoded)), strict=True)))
 
-    def _answer_any(self, X: Any, proba: bool) -> tuple[Array, Array | None]:
-        """A small, clean matrix needs no table, which would cost more than the work."""
+    def _few_rows(self, X: Any) -> Array | None:
+        """One row as a dict, or a small and clean matrix, encoded without a table, which costs more than the work."""
         encoding = self.preprocessing.encoding
+        if type(X) is dict:
+            return encoding.row(X)
         is_matrix = type(X) is np.ndarray and X.dtype.kind == "f" and X.shape[1:] == (encoding.width,)
-        if is_matrix and X.size <= _FEW_CELLS and encoding.is_plain:
-            x = np.array(X, np.float64, order="C")
-            if math.isfinite(np.vdot(x, x)):
-                return self.answer_features(self.preprocessing.scaled(x), proba)
+        if not is_matrix or X.size > _FEW_CELLS or not encoding.is_plain:
+            return None
+        x = np.array(X, np.float64, order="C")
+        return x if math.isfinite(np.vdot(x, x)) else None
+
+    def _answer_any(self, X: Any, proba: bool) -> tuple[Array, Array | None]:
+        encoded = self._few_rows(X)
+        if encoded is not None:
+            return self.answer_features(self.preprocessing.scaled(encoded), proba)
         return self.answer(_as_data(X), proba).warned()[:2]
 
     @cached_property
@@ -175,7 +182,7 @@ class Model:
         return self._answer_any(X, False)[0]
 
     def predict(self, X: Any) -> Array:
-        """The class or the number for each row of an array, a data frame or a Dataset.
+        """The class or the number for each row of an array, a data frame or a Dataset; a dict is one row.
 
         A codebook that is not calibrated gives the number of the nearest prototype, from 0.
         """

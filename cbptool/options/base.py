@@ -3,6 +3,7 @@
 import difflib
 import math
 import os
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -24,6 +25,7 @@ class Spec:
     choices: tuple[str, ...] = ()  # For a number: the words that are allowed as well.
     low: float = 0
     high: float = math.inf
+    span: int = 0  # If a range such as 2-12 may stand for the number: the highest end that it may have.
     flag: str = ""
     metavar: str = ""
     recorded: bool = True  # False for what cannot change the result.
@@ -52,8 +54,18 @@ def _number(spec: Spec, flag: str, value: Any) -> int | float:
     raise UsageError(f"{flag} must be {noun} {limits}{words}, not {quote(value)}")
 
 
+def span_of(value: Any) -> range | None:
+    """The numbers of a range such as 2-12, with both its ends."""
+    ends = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", value) if isinstance(value, str) else None
+    return range(int(ends[1]), int(ends[2]) + 1) if ends else None
+
+
 def _checked(spec: Spec, flag: str, value: Any) -> Any:
     if isinstance(value, str) and value in spec.choices:
+        return value
+    if spec.span and (span := span_of(value)) is not None:
+        if not span or span[0] < spec.low or span[-1] > spec.span:
+            raise UsageError(f"{flag} {value}: a range must rise, within {spec.low:g} to {spec.span}, as 2-12 does")
         return value
     if spec.kind in (int, float):
         return _number(spec, flag, value)

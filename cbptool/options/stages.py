@@ -15,8 +15,8 @@ _RUN, _PREPARE, _CODEBOOK, _GATES = "Run", "Preprocessing", "Codebook", "Quality
 _NETWORK, _NODES, _TRAINING, _LONG = "Network", "FSM nodes", "Training", "Long runs"
 
 
-def _units(help: str, group: str, *words: str) -> Any:
-    return option(None, int, help, group, low=1, high=limits.UNITS, choices=words, flag="-k")
+def _units(help: str, group: str, *words: str, **more: Any) -> Any:
+    return option(None, int, help, group, low=1, high=limits.UNITS, choices=words, flag="-k", **more)
 
 
 class RunOptions(Options):
@@ -55,7 +55,11 @@ class CodebookOptions(Options):
 
 class QuantizeOptions(WeightOptions, PrepareOptions, CodebookOptions):
     k: int | str | None = _units(
-        "Prototypes in all; auto lets a plastic gas find them. Default: from the rows.", _CODEBOOK, "auto"
+        "Prototypes in all. A range such as 2-12 finds the clearest segments; auto lets a plastic gas find them."
+        " Default: from the rows.",
+        _CODEBOOK,
+        "auto",
+        span=50,
     )
     method: str | None = option(None, str, "Default: neural-gas, or none after --from.", _CODEBOOK, choices=QUANTIZERS)
     per_class: bool = option(False, bool, "Quantize each class by itself.", _CODEBOOK)

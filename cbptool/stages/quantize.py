@@ -76,9 +76,9 @@ def _owners(centres: Array, rows: Rows) -> Array:
     return bare.calibrate(rows.x, rows.y, rows.weights, len(rows.classes))[0].describe().classes
 
 
-def _codebook(rows: Rows, preprocessing: Preprocessing, options: QuantizeOptions) -> Codebook:
+def _codebook(rows: Rows, preprocessing: Preprocessing, options: QuantizeOptions, given: Array | None) -> Codebook:
     method, rng = METHODS[options.method or "neural-gas"], np.random.default_rng(options.seed)
-    given = None if options.from_ is None else _given_centres(options.from_, preprocessing)
+    given = given if options.from_ is None else _given_centres(options.from_, preprocessing)
     if given is not None and (options.method is None or method.refine):
         codebook = Codebook(given, np.zeros(0), _owners(given, rows) if is_supervised(options) else None)
     else:
@@ -88,17 +88,20 @@ def _codebook(rows: Rows, preprocessing: Preprocessing, options: QuantizeOptions
     return method.refine(rows, codebook, options.epochs, rng) if method.refine else codebook
 
 
-def quantize(rows: Rows, preprocessing: Preprocessing, options: QuantizeOptions) -> Model:
+def quantize(
+    rows: Rows, preprocessing: Preprocessing, options: QuantizeOptions, centres: Array | None = None, **report: Any
+) -> Model:
+    """`centres` count as those of --from do; `report` joins the history."""
     if is_supervised(options):
         by_method = options.method and METHODS[options.method].supervised
         rows.require_classes(
             f"--method {options.method}" if by_method else "--balance" if options.balance else "--per-class"
         )
     weighted = rows.balanced(options.balance)
-    codebook = _codebook(weighted, preprocessing, options)
+    codebook = _codebook(weighted, preprocessing, options, centres)
     clusters, squares = nearest(rows.x, codebook.prototypes)
     codebook = replace(codebook, masses=np.bincount(clusters, weighted.weights, len(codebook)))
     distortion = float(np.average(squares, weights=rows.weights)) * preprocessing.magnitude**2
     note(f"Placed {count(len(codebook), 'prototype')} among {count(len(rows), 'row')}; distortion {distortion:.5g}.")
     model = Model(preprocessing, codebook, None if codebook.owners is None else rows.target)
-    return model.after("quantize", options, {"units": len(codebook), "distortion": distortion}, rows.record)
+    return model.after("quantize", options, {"units": len(codebook), "distortion": distortion} | report, rows.record)

@@ -11,7 +11,7 @@ from cbptool import __version__
 from cbptool.errors import ModelError
 
 DOUBLE, STRING, INT64 = (getattr(onnx.TensorProto, name) for name in ("DOUBLE", "STRING", "INT64"))
-_OPSET, _IR_VERSION = 19, 9
+_OPSET, _ML_OPSET, _IR_VERSION = 20, 2, 9
 _MOST_BYTES = 2**31 - 2**24
 
 
@@ -73,7 +73,7 @@ class Graph:
     def serialised(self, columns: Sequence[str], metadata: dict[str, str]) -> bytes:
         inputs = [self._inputs[name] for name in (["X"] if self._matrix else columns)]
         graph = helper.make_graph(self._nodes, "cbptool", inputs, self._outputs, self._constants)
-        opsets = [helper.make_opsetid("", _OPSET)]
+        opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid("ai.onnx.ml", _ML_OPSET)]
         model = helper.make_model(
             graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="cbptool", producer_version=__version__
         )

@@ -4,19 +4,39 @@ import json
 
 import numpy as np
 
+from cbptool.learning.target import Classes, Number
 from cbptool.model.model import Model
-from cbptool.present.onnx import networks
+from cbptool.present.onnx import mixed, networks
 from cbptool.present.onnx.graph import DOUBLE, INT64, STRING, Graph
 
 
+def _number(g: Graph, x: str, model: Model, target: Number) -> None:
+    graph = mixed.scores if model.kind == "mixed" else networks.NUMBERS[model.kind]
+    values = g("Add", g("Mul", graph(g, x, model.classifier), float(target.deviation)), float(target.mean))
+    g.output("prediction", g("Squeeze", values, [1]), DOUBLE)
+
+
+def _classes(g: Graph, x: str, model: Model, target: Classes) -> None:
+    if model.kind == "mixed":
+        said, probabilities = networks.decided(g, mixed.scores(g, x, model.classifier), 1.0)
+    else:
+        said, probabilities = networks.GRAPHS[model.kind](g, x, model.classifier)
+    if target.threshold is not None and (positive := target.positive_index) is not None:
+        is_positive = g("GreaterOrEqual", g("Gather", probabilities, positive, axis=1), float(target.threshold))
+        said = g("Where", is_positive, positive, 1 - positive)
+    whole = target.label_type == "int"
+    names = np.array(target.names).astype(np.int64 if whole else str)
+    g.output("label", g("Gather", names, said), INT64 if whole else STRING)
+    g.output("probabilities", probabilities, DOUBLE, len(names))
+
+
 def to_onnx(model: Model) -> bytes:
-    target, inputs = model.require_classes(), model.schema.inputs
+    target, inputs = model.require_target(), model.schema.inputs
     columns = [column.name for column in inputs]
     g = Graph(columns if all(column.role == "numeric" for column in inputs) else ())
     x = g.cast(model.preprocessing.graph(g), np.float64)
-    label, probabilities = networks.GRAPHS[model.kind](g, x, model.classifier)
-    whole = target.label_type == "int"
-    names = np.array(target.names).astype(np.int64 if whole else str)
-    g.output("label", g("Gather", names, label), INT64 if whole else STRING)
-    g.output("probabilities", probabilities, DOUBLE, len(names))
+    if isinstance(target, Number):
+        _number(g, x, model, target)
+    else:
+        _classes(g, x, model, target)
     return g.serialised(columns, {"classes": json.dumps(list(target.names)), "columns": json.dumps(columns)})

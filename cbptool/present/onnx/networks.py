@@ -19,7 +19,7 @@ def _softplus(g: Graph, x: str) -> str:
     return g("Add", g("Max", x, 0.0), g("Log", g("Add", g("Exp", g("Neg", g("Abs", x))), 1.0)))
 
 
-def _decided(g: Graph, scores: str, temperature: float) -> tuple[str, str]:
+def decided(g: Graph, scores: str, temperature: float) -> tuple[str, str]:
     return g("ArgMax", scores, axis=1, keepdims=0), g("Softmax", g("Div", scores, float(temperature)), axis=1)
 
 
@@ -50,7 +50,7 @@ def _outputs(g: Graph, x: str, network: Network) -> str:
 
 
 def _cbp(g: Graph, x: str, network: Network) -> tuple[str, str]:
-    return _decided(g, _outputs(g, x, network), network.temperature)
+    return decided(g, _outputs(g, x, network), network.temperature)
 
 
 def _transfer(g: Graph, t: str, transfer: str) -> str:
@@ -73,7 +73,7 @@ def _fsm(g: Graph, x: str, network: FsmNetwork) -> tuple[str, str]:
         "Add", _transfer(g, g("Div", g("Abs", z), network.widths[:, None]), network.transfer), network.heights[:, None]
     )
     best = [g("ReduceMax", g("Gather", levels, own), [0]) for own in members(network.owners, network.class_count)]
-    return _decided(g, g("Transpose", g("Concat", *best, axis=0)), network.temperature)
+    return decided(g, g("Transpose", g("Concat", *best, axis=0)), network.temperature)
 
 
 GRAPHS: dict[str, Callable[[Graph, str, Any], tuple[str, str]]] = {"codebook": _codebook, "cbp": _cbp, "fsm": _fsm}
