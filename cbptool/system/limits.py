@@ -9,7 +9,6 @@ from pathlib import Path
 from cbptool.errors import DataError
 
 COLUMNS = 100_000
-CATEGORIES = 1_000
 CLASSES = 5_000
 UNITS = 50_000
 LINE_BYTES = 16 << 20
