@@ -56,7 +56,7 @@ def test_split_is_stratified_and_keeps_every_cell():
 
 
 def test_split_keeps_every_value_of_a_large_file(monkeypatch):
-    monkeypatch.setattr("cbptool.tables.table._NARROW_FROM", 1000)
+    monkeypatch.setattr("cbptool.tables.gathering._NARROW_FROM", 1000)
     x, y = blobs(rows=160_000)
     cbptool.split(write("data.csv", table(x, y)), "train.csv", "test.csv", last=True)
     assert read("train.csv") + read("test.csv")[1:] == read("data.csv")

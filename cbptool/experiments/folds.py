@@ -19,7 +19,7 @@ Generator = np.random.Generator
 Fold = tuple[Array, Array]
 """The rows to train on, and the rows held out."""
 
-_FEW_GROUPS = 2000  # Up to here their sizes matter, and they are placed one by one. More even out when dealt in turn.
+FEW_GROUPS = 2000  # Up to here their sizes matter, and they are placed one by one. More even out when dealt in turn.
 
 
 def without_group(data: Dataset, group: str | None) -> Dataset:
@@ -86,7 +86,7 @@ class Labelled:
         assert found.target is not None
         data, groups = found.data, groups_of(found.data, group)
         truth = found.y if isinstance(found.target, Classes) else labels.numbers(data.table, schema, data.options)
-        return cls(data, truth, found.target, found.groups if groups is None else groups)
+        return cls(replace(data, groups=groups), truth, found.target, found.groups if groups is None else groups)
 
     @property
     def classes(self) -> list[str]:
@@ -112,9 +112,9 @@ class Labelled:
     def folds(self, number: int, rng: Generator) -> list[Fold]:
         units = len(self.truth) if self.groups is None else np.count_nonzero(np.bincount(self.groups))
         if units < number:
-            noun = "row" if self.groups is None else "group"
+            noun = "row" if self.groups is None else "distinct row" if self.data.groups is None else "group"
             raise DataError(f"{self.data.table.source} has {count(int(units), noun)}, too few for {number} folds")
-        if self.groups is not None and units <= _FEW_GROUPS:
+        if self.groups is not None and units <= FEW_GROUPS:
             parts = by_group(held_out.strata_of(self.truth), self.groups, np.full(number, 1 / number), rng)
         else:
             parts = held_out.folds(self.truth, self.groups, number, int(rng.integers(2**32)))

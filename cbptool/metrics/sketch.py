@@ -1,5 +1,7 @@
 """A quantile sketch: any number of scores, kept as a bounded number of weighted points."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from cbptool.arrays import Array
@@ -11,19 +13,29 @@ def _distinct(values: Array, counts: Array) -> tuple[Array, Array]:
     return values[firsts], np.add.reduceat(counts, firsts)
 
 
-def _cuts(total: int, cells: int) -> Array:
-    """Rising ranks from 0 to `total` that bound about so many cells.
+@lru_cache(4)
+def _cuts(bits: int, cells: int) -> Array:
+    """Rising shares of the rows, from 0 to 1, that bound about so many cells among up to 2 ** bits rows.
 
     Half are evenly spaced, which is what AUC needs. The others crowd towards the highest score, where a few rows
     decide the precision for a rare class.
     """
     steps = np.linspace(0, 1, cells // 2)
-    ranks = np.sort(np.concatenate([total * steps, total + 1 - (total + 1.0) ** steps]).round().astype(np.int64))
-    return np.asarray(ranks[np.diff(ranks, prepend=-1) > 0])
+    return np.sort(np.concatenate([steps, 1 - 2.0 ** (-bits * steps)]))
+
+
+def _rising(places: Array) -> Array:
+    """Without repeats, which would bound empty cells."""
+    return np.asarray(places[np.concatenate([[True], places[1:] != places[:-1]])])
+
+
+def _medians(counts: Array) -> Array:
+    """The middle rank in each cell. Of two, the lower and the upper take turns, or all scores would drift one way."""
+    return np.asarray((2 * counts.cumsum() - counts - (np.arange(len(counts)) & 1)) >> 1)
 
 
 class Sketch:
-    """Exact up to `size` distinct scores. Beyond that, neighbours in rank merge into their median.
+    """Exact up to twice `size` scores. Beyond that, neighbours in rank merge into their median, down to `size`.
 
     Only the order of the scores matters, so those near 0 or crowded round one value are told apart as well as any,
     and a score that many rows share stays a tie.
@@ -39,23 +51,26 @@ class Sketch:
             return
         scores = np.sort(scores)
         if len(scores) > 2 * self.size:  # Merging is the costly step, and a sorted batch is quickly thinned.
-            cuts = _cuts(len(scores), self.size)
-            scores, counts = scores[(cuts[:-1] + cuts[1:]) // 2], np.diff(cuts)
+            cuts = _rising(self._ranks(len(scores)).round().astype(np.int64))
+            counts = cuts[1:] - cuts[:-1]
+            scores = scores[_medians(counts)]
         else:
             counts = np.ones(len(scores), np.int64)
         values, counts = np.concatenate([self.values, scores]), np.concatenate([self.counts, counts])
         order = np.argsort(values, kind="stable")
         self.values, self.counts = _distinct(values[order], counts[order])
-        if len(self.values) > self.size:
+        if len(self.values) > 2 * self.size:
             self._compress()
 
+    def _ranks(self, total: int) -> Array:
+        return total * _cuts(total.bit_length(), self.size)
+
     def _compress(self) -> None:
-        ends = np.cumsum(self.counts)
+        ends = self.counts.cumsum()
         # A point goes whole to the cell that holds its middle.
-        firsts = np.searchsorted(ends - self.counts / 2, _cuts(int(ends[-1]), self.size))
-        firsts = firsts[:-1][np.diff(firsts) > 0]
+        firsts = _rising((ends - self.counts / 2).searchsorted(self._ranks(int(ends[-1]))))[:-1]
         counts = np.add.reduceat(self.counts, firsts)
-        self.values, self.counts = self.values[np.searchsorted(ends, np.cumsum(counts) - counts / 2)], counts
+        self.values, self.counts = self.values[ends.searchsorted(_medians(counts), "right")], counts
 
     @property
     def total(self) -> int:

@@ -72,6 +72,11 @@ def _number_figures(result: Result, spread: str = "") -> list[tuple[str, str]]:
 
 
 def evaluation(result: Result) -> View:
+    if "segments" in result:
+        from cbptool.cli.views.segments import segments
+
+        yield from segments(result)
+        return
     summary = [("Rows", f"{result['rows']:,}")]
     if "accuracy" in result:
         low, high = result["accuracy_interval"]

@@ -168,22 +168,15 @@ def measure(blocks: Iterable[Dataset], model: Model) -> Measurement:
     return measurement
 
 
-def _distortion(blocks: Iterable[Dataset], model: Model) -> Document:
-    """All that can be said of a codebook without classes."""
-    rows, total = 0, 0.0
-    for block in blocks:
-        if model.schema.labelled and not block.options.no_label:
-            model.require_classes()
-        rows += len(block)
-        total += float(np.asarray(model.answer(block, measure=model.distances).measured).sum(dtype=np.float64))
-    return {"rows": rows, "distortion": total / max(1, rows)}
-
-
 def evaluate(blocks: Iterable[Dataset], model: Model, options: EvalOptions | None = None) -> Document:
     """With `options`, their gates are checked too."""
     if options:
         gates.check_fit(model, options)
-    result = measure(blocks, model).result() if model.calibrated else _distortion(blocks, model)
+    if not model.calibrated:
+        from cbptool.stages.using.segments import segments
+
+        return segments(blocks, model)
+    result = measure(blocks, model).result()
     if options:
         gates.check(result, options)
     return result
