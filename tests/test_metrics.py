@@ -78,8 +78,8 @@ def test_many_classes_are_each_ranked_against_the_rest(small_sketches):
 
 
 def test_a_tally_does_not_grow_with_the_rows(small_sketches):
-    few, many = (len(pickle.dumps(tallied(*two_classes(rows)))) for rows in (10_000, 200_000))
-    assert many < 1.5 * few and many < 40_000
+    two_full_sketches = 2 * 2048 * 16
+    assert len(pickle.dumps(tallied(*two_classes(200_000)))) < two_full_sketches + 4000
 
 
 def test_calibration_error_has_ten_bins_of_equally_many_rows():

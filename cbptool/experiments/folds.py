@@ -86,7 +86,9 @@ class Labelled:
         assert found.target is not None
         data, groups = found.data, groups_of(found.data, group)
         truth = found.y if isinstance(found.target, Classes) else labels.numbers(data.table, schema, data.options)
-        return cls(replace(data, groups=groups), truth, found.target, found.groups if groups is None else groups)
+        if groups is None:
+            return cls(data, truth, found.target, found.groups)
+        return cls(replace(data, groups=groups), truth, found.target, groups)
 
     @property
     def classes(self) -> list[str]:
