@@ -143,17 +143,13 @@ def drift_runs(test, model, rng, runs):
     """(what was done, the column that was changed or None, whether check was right)."""
     for size in (30, 100, 500, 2000, 20_000):
         for _ in range(runs if size < len(test) else 1):
-            yield (
-                f"Unchanged, {size:,} rows",
-                None,
-                not checked(test.sample(min(size, len(test)), random_state=rng), model)["drifted"],
-            )
-    inputs = [column.name for column in model.schema.inputs]
+            result = checked(test.sample(min(size, len(test)), random_state=rng), model)
+            yield f"Unchanged, up to {size:,} rows", None, not result["drifted"]
+    inputs = [column["name"] for column in result["columns"]]
     for fault, change in FAULTS.items():
         for _ in range(runs):
             rows = test.sample(500, replace=len(test) < 500, random_state=rng)
-            # A column in which nearly all rows agree changes in a few rows at most.
-            varied = [name for name in inputs if rows[name].value_counts(dropna=False).iloc[0] < 0.97 * len(rows)]
+            varied = [name for name in sorted(inputs) if rows[name].nunique() > 1]
             numeric = [name for name in varied if rows[name].dtype.kind in "if"]
             if choices := varied if fault in ("Emptied", "Made constant") else numeric:
                 name = choices[rng.integers(len(choices))]
@@ -165,17 +161,15 @@ def drift(folder, runs=10):
     outcomes, rng = {}, np.random.default_rng(0)
     for kind, task in (("classes", "classes"), ("numbers", "number")):
         for name in names_in(folder / "tables" / kind):
-            train, test = frames(folder / "tables" / kind, name)
+            train, test = (frame.rename(columns=str.strip) for frame in frames(folder / "tables" / kind, name))
             model = cbptool.train(Dataset.from_arrays(train, task=task), init="auto")
             for done, column, right in drift_runs(test, model, rng, runs):
                 outcomes.setdefault(done, []).append(right)
                 if not right:
-                    print(f"Wrong on {name}: {done}; {column}", flush=True)
-    publish(
-        "drift",
-        ["New rows", "Runs", "Right"],
-        [[done, len(own), f"{np.mean(own):.1%}"] for done, own in outcomes.items()],
-    )
+                    agreeing = column and f"; {column}, {test[column].value_counts(normalize=True).iloc[0]:.1%} alike"
+                    print(f"Wrong on {name}: {done}{agreeing or ''}", flush=True)
+    lines = [[done, len(own), f"{np.mean(own):.1%}"] for done, own in outcomes.items()]
+    publish("drift", ["New rows", "Runs", "Right"], lines)
 
 
 def speed(_, rows=5_000_000):

@@ -12,7 +12,7 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.drift import words
 from cbptool.drift.ordered import Ordered
-from cbptool.drift.profile import NO_LEVEL, Profile, gaps_in
+from cbptool.drift.profile import RARE, Profile, gaps_in
 from cbptool.errors import listing, quote
 from cbptool.features.values import GAP, UNSEEN, Values
 
@@ -112,15 +112,21 @@ def _category(
     profile: Profile, place: int, codes: Array, judge: Judge, names: tuple[Sequence[str], Sequence[str]]
 ) -> list[tuple[Change, str]]:
     """`names` are the levels of training, and some of the new ones."""
-    listed = profile.levels[place] != NO_LEVEL
+    listed = (profile.levels[place] >= 0) & (profile.levels[place] < len(names[0]))
     levels, known = profile.levels[place, listed], max(1, np.count_nonzero(codes != GAP))
-    now = np.array([np.count_nonzero(codes == level) for level in levels]) / known
-    change = judge.change(profile.level_shares[place, listed], now)
-    name = dict(enumerate(names[0])).get(levels[change.place]) if len(levels) else ""
+    shares, then = np.bincount(codes[codes >= 0], minlength=len(names[0])) / known, profile.level_shares[place, listed]
+    # Of the categories that have no share in the profile, only the commonest now is tried, at the most it can have had.
+    riser = int(np.where(np.isin(np.arange(len(shares)), levels), -1, shares).argmax())
+    ceiling = min(then.min(initial=1), 1 - then.sum()) if len(then) else RARE / max(judge.rows_then, RARE)
+    if not np.isin(riser, levels) and shares[riser] > ceiling:
+        levels, then = np.r_[levels, riser], np.r_[then, ceiling]
+    change = judge.change(then, shares[levels])
+    name = quote(names[0][levels[change.place]]) if len(levels) else ""
+    bound = "at most " * bool(change.place >= listed.sum())
     new = judge.rise(profile.novelty[place], np.count_nonzero(codes == UNSEEN) / known)
     return [
         (new, f"new in {words.share(new.now)} of rows: {listing(names[1][:3])}{', ...' * (len(names[1]) > 3)}"),
-        (change, f"{quote(name)} in {words.then_and_now(change.then, change.now)}"),
+        (change, f"{name} in {bound}{words.then_and_now(change.then, change.now)}"),
     ]
 
 

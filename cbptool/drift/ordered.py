@@ -6,13 +6,14 @@ import numpy as np
 
 from cbptool.arrays import Array
 
+LARGEST = 1e150  # Numbers are held within this, so that their differences and squares are finite.
 _ENDS = 3  # So many values at each end give no quantile, which would be one person's value.
 
 
 class Ordered:
     def __init__(self, numbers: Array) -> None:
         """`numbers` is (rows, columns), with NaN for a gap."""
-        self.values = np.array(numbers.T, np.float64, order="C")
+        self.values = np.array(numbers.T, np.float64, order="C").clip(-LARGEST, LARGEST)
         self.values.sort(axis=1)
         self.known = np.count_nonzero(self.values == self.values, axis=1)
 

@@ -13,7 +13,7 @@ from cbptool.features.values import GAP, Values
 _WIDE = 64  # Columns. Beyond, they are pixels or words more likely than not, and each gets fewer knots.
 _KNOTS = (0, 0.005, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.995, 1)
 _FEW_KNOTS = (0.01, 0.1, 0.5, 0.9, 0.99)
-_LEVELS, _RARE = 24, 5  # The most categories of a column that have a share, and the rows that each needs.
+_LEVELS, RARE = 24, 5  # The most categories of a column that have a share, and the rows that each needs.
 NO_LEVEL = -9
 
 
@@ -77,7 +77,7 @@ def _categories(codes: Array) -> tuple[Array, Array, Array]:
     novelty = np.zeros(codes.shape[1])
     for place, column in enumerate(codes.T):
         counts, known = np.bincount(column[column >= 0]), max(1, np.count_nonzero(column != GAP))
-        common = np.argsort(-counts, kind="stable")[: min(_LEVELS, np.count_nonzero(counts >= _RARE))]
+        common = np.argsort(-counts, kind="stable")[: min(_LEVELS, np.count_nonzero(counts >= RARE))]
         levels[place, : len(common)], shares[place, : len(common)] = common, counts[common] / known
         # Good and Turing's estimate: a category that one row has would have been new without that row.
         novelty[place] = (known - counts[counts > 1].sum()) / known

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cbptool.arrays import Array
+from cbptool.drift.ordered import LARGEST, Ordered
 from cbptool.drift.sample import spread
 from cbptool.errors import UsageError, count
 from cbptool.features import logs
@@ -36,6 +37,16 @@ def unlabelled(data: Dataset) -> Dataset:
     if named or data.options.label is not None or data.table.labels is not None:
         return data
     return replace(data, options=data.options.changed(no_label=True))
+
+
+def _winsorised(numbers: Array) -> Array:
+    """With far values drawn in, each of which would want a segment of its own."""
+    low, high = Ordered(numbers).quantiles([0.005, 0.995]).T
+    room = np.where(low < high, (high - low) / 2, LARGEST)
+    # A column of positive amounts stays so, for the sake of its logarithm.
+    return np.clip(
+        numbers, np.where((low > 0) & (low < high), np.maximum(low - room, low / 4), low - room), high + room
+    )
 
 
 def _clearest(found: dict[int, Partition]) -> Partition:
@@ -86,17 +97,17 @@ def _scaled(
 ) -> tuple[Preprocessing, Rows]:
     assert rows.origin
     table = rows.origin.table
-    sample = Preprocessing(encoding).flow(table.take(picks))[0].whole()
+    sample = _winsorised(Preprocessing(encoding).flow(table.take(picks))[0].whole())
     preprocessing = logs.with_logs(encoding, sample, units)
     preprocessing = preprocessing.with_map(_weights(preprocessing.scaled(sample), segments, encoding))
     return preprocessing, replace(rows, x=preprocessing.flow(table)[0].whole())
 
 
 def _centres(rows: Rows, picks: Array, segments: Array) -> Array:
-    """The largest segment first. A far row outside the sample would drag a centre, so it counts as at the edge."""
-    sample = rows.x[picks]
-    tamed = replace(rows, x=np.clip(rows.x, sample.min(0), sample.max(0)))
-    centres = lloyd(tamed, _means(sample, segments), 10)
+    """The largest segment first. A far row would drag a centre, so it counts as at the edge."""
+    sample = _winsorised(rows.x[picks]).astype(np.float32)
+    clipped = replace(rows, x=np.clip(rows.x, sample.min(0), sample.max(0)))
+    centres = lloyd(clipped, _means(sample, segments), 10)
     return np.asarray(
         centres[np.argsort(-np.bincount(assign(rows.x, centres), rows.weights, len(centres)), kind="stable")]
     )
@@ -122,6 +133,7 @@ def segment(data: Dataset, options: QuantizeOptions, sizes: range) -> tuple[Mode
         values = values_of(encoding, rows.origin.table.take(picks))
     else:
         values = Values([], rows.x[picks].astype(np.float64), [], np.zeros((len(picks), 0), np.int32))
+    values = values._replace(numbers=_winsorised(values.numbers))
     found, units = _search(values, rows.weights[picks], sizes, np.random.default_rng(options.seed), own_scale)
     best = _clearest(found)
     if own_scale:

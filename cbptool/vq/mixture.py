@@ -65,13 +65,6 @@ def dependent(numbers: Array, codes: Array) -> Array:
     return found if found.any() else ~found
 
 
-def _standardised(column: Array) -> Array:
-    """With far values drawn in, which would each want a segment."""
-    low, high = np.nanquantile(column, [0.005, 0.995])
-    column = np.clip(column, low - (high - low) / 4, high + (high - low) / 4) if low < high else column
-    return np.asarray((column - np.nanmean(column)) / np.nanstd(column))
-
-
 def _blur(column: Array) -> Array:
     """A rounded value stands for the whole step round it, or each small count would be a tight segment."""
     values, own, counts = np.unique(column, return_inverse=True, return_counts=True)
@@ -84,7 +77,8 @@ class Mixture:
 
     def __init__(self, numbers: Array, codes: Array, weights: Array) -> None:
         kinds = np.array([len(np.unique(column[~np.isnan(column)])) for column in numbers.T], int)
-        z = np.reshape([_standardised(column) for column in numbers.T[kinds > 2]], (-1, len(weights))).T
+        z = numbers[:, kinds > 2] - np.nanmean(numbers[:, kinds > 2], axis=0)
+        z /= np.nanstd(z, axis=0)
         self.z, self.known = np.nan_to_num(z), ~np.isnan(z)
         squares = self.z**2 + np.reshape([_blur(column) for column in z.T], z.T.shape).T
         blocks = [_commonest(column) for column in (*codes.T, *numbers.T[kinds == 2])]

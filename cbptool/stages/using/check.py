@@ -103,7 +103,7 @@ def _predictions(model: Model, profile: Profile, outputs: Array, judge: changes.
     if not model.calibrated:
         note = f"prototype {change.place} is nearest to {shares}"
     elif isinstance(model.target, Number):
-        note = changes.number_note(change, profile.output_knots, float(np.median(outputs)), np.ptp(outputs) == 0)
+        note = changes.number_note(change, profile.output_knots, float(np.median(outputs)), not np.ptp(outputs))
     else:
         if len(now) == 2:  # The two changes are one, and the rarer class tells it best.
             rarer = int(profile.outputs.argmin())
