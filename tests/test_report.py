@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import DIGITS, PENGUINS, SKEWED, blobs, read, run, table, write
+from support import DIGITS, PENGUINS, ROOT, SKEWED, blobs, read, run, table, write
 
 import cbptool
 
@@ -111,3 +111,17 @@ def test_wide_data_and_many_classes(browser):
     write("data.csv", table(*blobs(rows=400, columns=60, classes=40, spread=9)))
     text, images = opened(browser, "data.csv", cbptool.calibrate("data.csv", cbptool.quantize("data.csv", k=50)))
     assert "Prototypes as curves" in images and "taken for" in text
+
+
+def test_segments_are_drawn(browser):
+    write("data.csv", [row[:-1] for row in read(PENGUINS)])
+    model = cbptool.quantize("data.csv", k=3, no_label=True)
+    text, images = opened(browser, "data.csv", model)
+    assert images == ["Map of rows and segments"] and "Biscoe" in text
+    for segment, rows in enumerate(np.bincount(model.predict(cbptool.read_data("data.csv")))):
+        assert f"Segment {segment}\n{rows} rows" in text
+
+
+def test_a_version_1_model_has_a_report_without_effects():
+    text = cbptool.report(PENGUINS, cbptool.load(ROOT / "tests/stored/v1/rules.h5"))
+    assert "version 1 has no effects" in text and "Confusion matrix" in text and "otherwise" in text

@@ -11,7 +11,7 @@ from cbptool.effects.background import Background
 from cbptool.effects.explainer import Explainer
 from cbptool.kernels.simd import pool
 
-_ROWS, _TURNS = 256, 8
+_ROWS, _TURNS, _MOST_POINTS = 256, 8, 8
 _LEAST_SCORES, _MOST_SCORES = 1 << 14, 1 << 18
 
 
@@ -29,11 +29,11 @@ def sampled(explainer: Explainer, encoded: Array, scores: int) -> Array:
     if explainer.predictor.kind == "mixed":
         return explainer.of(encoded).effects
     whole, pairs = explainer.background, scores // (2 * len(explainer.preprocessing.schema.inputs) + 2)
-    encoded = encoded[: max(_TURNS, pairs // 2)]
+    encoded, pairs = encoded[: max(_TURNS, pairs // 2)], min(pairs, _MOST_POINTS * len(encoded))
     stride = int(np.clip(len(whole.values) * len(encoded) // max(pairs, 1), 1, len(whole.values)))
     effects = []
-    for turn, rows in enumerate(np.array_split(encoded, min(len(encoded), max(_TURNS, stride)))):
-        own = slice(turn % stride, None, stride)
+    for turn, rows in enumerate(np.array_split(encoded, min(len(encoded), _TURNS))):
+        own = slice(turn * stride // _TURNS, None, stride)
         part = replace(explainer, background=Background(whole.values[own], whole.gaps[own]))
         effects.append(part.of(rows, seed=turn).effects)
     return np.concatenate(effects)

@@ -14,40 +14,38 @@ from cbptool.kernels.simd import pool
 Score = Callable[[Array, Array], Array]
 """Of encoded rows, each about the class of that number."""
 
-SCORES_PER_ROW = 1024
+SCORES_PER_ROW = 4096
 """About so many scores explain one row. `benchmarks/effects.py` shows what that buys."""
 
 _BLOCK_CELLS = 1 << 17
-_WALK_CELLS = 1 << 22
+_MOST_STEPS, _WALK_CELLS = 1024, 1 << 22
 
 
 def points_for(columns: int) -> int:
     """The size of a background: each point is walked from twice."""
-    return int(np.clip(SCORES_PER_ROW // (2 * columns), 4, 64))
+    return int(np.clip(SCORES_PER_ROW // (2 * columns), 4, 256))
 
 
 def _steps(columns: int, features: int) -> int:
     """On a very wide table a step takes several columns, or time would grow with the square of the width."""
-    return max(1, min(columns, SCORES_PER_ROW, _WALK_CELLS // features))
+    return max(1, min(columns, _MOST_STEPS, _WALK_CELLS // features))
 
 
-def _shared(changes: Array, steps: Array, moved: Array) -> Array:
-    """Each step's change (rows, steps), shared evenly by those of its columns that it has `moved` (rows, columns)."""
-    places = np.arange(len(changes))[:, None] * changes.shape[1] + steps
-    movers = np.bincount(places.ravel(), moved.ravel(), changes.size)
-    return np.asarray(changes[:, steps] * moved / np.maximum(movers[places], 1))
+def _walks(score: Score, x: Array, about: Array, starts: Array, steps: Array, sources: Array) -> tuple[Array, Array]:
+    """Summed over some walks: the score at the start, and each column's change.
 
-
-def _walk(score: Score, x: Array, about: Array, start: Array, steps: Array, sources: Array) -> tuple[Array, Array]:
-    """The score at the start, and each column's change. `steps` has the step at which each column changes."""
+    `steps` (walks, columns) has the step at which each column changes.
+    """
     stops = int(steps.max()) + 2
-    arrived = steps[sources] < np.arange(stops)[:, None]
-    between = np.where(arrived, x[:, None], start).reshape(-1, len(start))
-    scores = score(between, about.repeat(stops)).reshape(len(x), stops)
-    if stops > len(steps):
-        return scores[:, 0], np.diff(scores)[:, steps]
-    moved = np.array([np.bincount(sources, row != start) > 0 for row in x])
-    return scores[:, 0], _shared(np.diff(scores), steps, moved)
+    arrived = steps[:, None, sources] < np.arange(stops)[:, None]
+    between = np.where(arrived, x[:, None, None], starts[:, None]).reshape(-1, len(sources))
+    scores = score(between, about.repeat(len(starts) * stops)).reshape(len(x), len(starts), stops)
+    changes = np.take_along_axis(np.diff(scores), steps[None], 2)
+    if stops <= steps.shape[1]:  # A step's change is shared by those of its columns that it moves.
+        for row, walk in np.ndindex(changes.shape[:2]):
+            moved = np.bincount(sources, x[row] != starts[walk]) > 0
+            changes[row, walk] *= moved / np.maximum(np.bincount(steps[walk], moved), 1)[steps[walk]]
+    return scores[:, :, 0].sum(1), changes.sum(1)
 
 
 def walked(score: Score, x: Array, about: Array, points: Array, sources: Array, seed: int = 0) -> tuple[Array, Array]:
@@ -58,17 +56,18 @@ def walked(score: Score, x: Array, about: Array, points: Array, sources: Array, 
     """
     columns, rng = int(sources.max()) + 1, np.random.default_rng(seed)
     count = _steps(columns, len(sources))
-    orders = [rng.permutation(columns) * count // columns for _ in points]
-    walks = [(point, steps) for point, own in zip(points, orders, strict=True) for steps in (own, count - 1 - own)]
+    orders = rng.permuted(np.tile(np.arange(columns) * count // columns, (len(points), 1)), axis=1)
+    starts, steps = np.vstack([points, points]), np.vstack([orders, count - 1 - orders])
     base, effects = np.zeros(len(x)), np.zeros((len(x), columns))
-    size = max(1, _BLOCK_CELLS // ((count + 1) * len(sources)))
+    at_once = max(1, _BLOCK_CELLS // ((count + 1) * len(sources)))
+    size = max(1, at_once // len(starts))
 
     def explain(first: int) -> None:
         rows = slice(first, first + size)
-        for point, steps in walks:
-            start, changes = _walk(score, x[rows], about[rows], point, steps, sources)
+        for walks in (slice(walk, walk + at_once) for walk in range(0, len(starts), at_once)):
+            start, changes = _walks(score, x[rows], about[rows], starts[walks], steps[walks], sources)
             base[rows] += start
             effects[rows] += changes
 
     pool.each(explain, range(0, len(x), size))
-    return base / len(walks), effects / len(walks)
+    return base / len(starts), effects / len(starts)

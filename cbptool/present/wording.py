@@ -26,6 +26,8 @@ _FIGURES = {
     "valid_error": "validation error {:.2%}",
     "rmse": "training RMSE {:.6g}",
     "valid_rmse": "validation RMSE {:.6g}",
+    "held_out_error": "held-out error {:.2%}",
+    "held_out_rmse": "held-out RMSE {:.6g}",
     "threshold": "threshold {:.4g}",
     "recall": "recall {:.1%}",
     "precision": "precision {:.1%}",

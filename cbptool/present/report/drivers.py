@@ -7,14 +7,17 @@ from matplotlib import ticker
 
 from cbptool.arrays import Array
 from cbptool.mixed.network import MixedNetwork
-from cbptool.present import wording
+from cbptool.model.model import Model
+from cbptool.present import page, wording
 from cbptool.present.explanation import name_of
 from cbptool.present.report import figures
 from cbptool.present.report.subject import Column, Section, Subject
 from cbptool.present.rules import sentence
+from cbptool.present.terms import terms_of
+from cbptool.present.wording import percent
 
-_BARS, _PANELS, _LEVELS, _BINS, _CURVES = 15, 9, 8, 30, 10
-_DOTS, _SAMPLED_DOTS, _SAMPLED_CELLS = 1500, 500, 64_000  # Effects that are found by sampling cost far more.
+_BARS, _PANELS, _LEVELS, _BINS, _CURVES, _RULES = 15, 9, 8, 30, 10, 10
+_DOTS, _SAMPLED_DOTS, _SAMPLED_CELLS = 1500, 300, 40_000  # Effects that are found by sampling cost far more.
 _LONG_TAIL = 0.1  # Three quarters of the rows lie within this share of the range.
 
 
@@ -113,25 +116,37 @@ def _panels(subject: Subject) -> Section:
     }
 
 
-def _rules(subject: Subject) -> Section:
-    rules = subject.model.rules
-    if subject.model.kind != "fsm" or rules is None:
+def _mixed_rules(model: Model) -> Section:
+    """The whole page of a network that was made to be read, and else the strongest rules."""
+    terms = terms_of(model)
+    if (whole := page.Page(terms)).is_whole:
+        return {"rules_note": " ".join(whole.notes()), "rules": [(part, "") for part in whole.parts()]}
+    strongest, rules = sorted(terms["rules"], key=lambda rule: -rule["size"])[:_RULES], []
+    largest = max((float(np.abs(rule["effect"]).max()) for rule in strongest), default=0.0)
+    for rule in strongest:
+        label = f" for {model.classes[np.argmax(rule['effect'])]}" if np.ndim(rule["effect"]) else ""
+        rules.append((f"{wording.effect(np.max(rule['effect']), largest)}{label}  if {page.sentence(rule)}", ""))
+    note = f"The strongest of {len(terms['rules']):,}. Every rule that holds adds its points, and many overlap."
+    return {"rules_note": note, "rules": rules}
+
+
+def _rules(model: Model) -> Section:
+    if model.kind == "mixed":
+        return _mixed_rules(model)
+    if (found := model.rules) is None:
         return {"rules": []}
     return {
-        "rules_note": f"The first that holds decides. They are right on {rules['accuracy']:.1%} of the training rows.",
+        "rules_note": f"The first that holds decides. They are right on {found['accuracy']:.1%} of the training rows.",
         "rules": [
-            (
-                sentence(rule),
-                f"covers {wording.percent(rule['coverage'])}, precision {wording.percent(rule['precision'])}",
-            )
-            for rule in rules["rules"]
+            (sentence(rule), f"covers {percent(rule['coverage'])}, precision {percent(rule['precision'])}")
+            for rule in found["rules"]
         ],
     }
 
 
 def section(subject: Subject) -> Section:
     model, has_effects = subject.model, subject.model.background is not None
-    found: Section = {"has_effects": has_effects, "panels": [], "picture": None, **_rules(subject)}
+    found: Section = {"has_effects": has_effects, "panels": [], "picture": None, **_rules(model)}
     if subject.image:
         shares = np.array([subject.relevance.get(column.name, 0) for column in model.schema.inputs])
         picture = figures.picture(shares.reshape(subject.image), 0, shares.max()) if has_effects else None

@@ -59,9 +59,9 @@ def picture(pixels: Array, low: float, high: float) -> str:
     return _address(png)
 
 
-def learning_curve(curves: Mapping[str, Sequence[float]], is_number: bool) -> str:
+def learning_curve(curves: Mapping[str, Sequence[float]], is_number: bool, rows: str) -> str:
     axes = canvas("epoch", "RMSE" if is_number else "error")
-    for key, name, colour in (("error", "training", BLUE), ("valid_error", "validation", ACCENT)):
+    for key, name, colour in (("error", rows, BLUE), ("valid_error", "validation", ACCENT)):
         if values := curves.get(key):
             axes.plot(
                 np.arange(1, len(values) + 1),
@@ -71,7 +71,7 @@ def learning_curve(curves: Mapping[str, Sequence[float]], is_number: bool) -> st
                 marker="o" * (len(values) < 15),
                 markersize=3,
             )
-    axes.set_ylim(0, None)
+    axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     if not is_number:
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))

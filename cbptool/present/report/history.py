@@ -6,12 +6,10 @@ from cbptool.present.report.subject import Section, Subject
 
 
 def section(subject: Subject) -> Section:
-    stages = subject.model.stages
+    stages, rows = subject.model.stages, "held-out" if subject.model.kind == "mixed" else "training"
     shaping = [stage["report"] for stage in stages if "threshold" not in stage["report"]]
-    curves = shaping[-1].get("curve") if shaping else None
+    curves = shaping[-1].get("curve", {}) if shaping else {}
     return {
         "stages": [(wording.command_line(stage), wording.outcome(stage)) for stage in stages],
-        "learning_curve": figures.learning_curve(curves, bool(subject.label))
-        if curves and curves.get("error")
-        else None,
+        "learning_curve": figures.learning_curve(curves, bool(subject.label), rows) if curves.get("error") else None,
     }

@@ -17,7 +17,8 @@ from cbptool.model.model import Model
 from cbptool.present.explanation import name_of
 from cbptool.present.report import figures
 from cbptool.stages.using import requests
-from cbptool.stages.using.evaluate import Measurement, evaluate
+from cbptool.stages.using.evaluate import Measurement
+from cbptool.stages.using.segments import segments
 from cbptool.tables.dataset import Dataset
 
 Section = dict[str, Any]
@@ -49,7 +50,7 @@ class Subject:
         if not len(data):
             raise DataError(f"{data.table.source} has no rows to report on")
         if not model.calibrated:
-            result, said = evaluate([data], model), model.answer(data).predictions
+            result, said = segments([data], model), model.answer(data).predictions
             names = [name_of(model, unit) for unit in range(len(model.classifier))]
             return cls(model, result, data, said, said, np.ones(len(said)), names)
         model = replace(model, target=requests.target_for(model, data.options))
