@@ -175,3 +175,28 @@ def test_copies_by_chance_and_one_common_row_form_no_groups():
     rng = np.random.default_rng(0)
     assert groups(rng.integers(3, size=(500, 5))) is None
     assert groups(rng.normal(size=(500, 8)) * (rng.random((500, 1)) < 0.6)) is None
+
+
+def faint_marks(rows=600):
+    """Images whose class is in two faint pixels, beside bright ones that tell nothing."""
+    rng = np.random.default_rng(0)
+    y, images = np.arange(rows) % 2, rng.integers(160, 256, size=(rows, 4, 4)).astype(np.uint8)
+    images[:, 0, :2] = 16 * np.column_stack([y, 1 - y])
+    return images, y
+
+
+def test_intensities_become_square_roots_only_where_that_helps():
+    images, y = faint_marks()
+    model = cbptool.train(Dataset.from_arrays(images, y), init="vq", k=4)
+    model.save("m.h5")
+    assert model.info()["preprocessing"] == ["root", "shift"] and (cbptool.load("m.h5").predict(images) == y).all()
+    np.testing.assert_allclose(model.preprocessing.undo(model.transform(images)), images.reshape(-1, 16), atol=0.01)
+    images[:, 0, :2] += 200
+    images[:, 1:] -= 160
+    assert cbptool.quantize(Dataset.from_arrays(images, y), per_class=True, k=4).info()["preprocessing"] == ["shift"]
+
+
+def test_one_odd_pixel_costs_nothing():
+    x, y = two_classes(600, columns=16, apart=4)
+    x[7, 1] = 1e200
+    assert accuracy("vq", x.reshape(-1, 4, 4), y, 200) > 0.98

@@ -119,7 +119,8 @@ class Preprocessing:
 
     def column_shares(self, gaps: Array) -> dict[str, float] | None:
         """Each input column's share in the squared length of these differences of features."""
-        if not self.steps or not isinstance(shift := self.steps[0], Shift):
+        shift = next((step for step in self.steps if isinstance(step, Shift)), None)
+        if shift is None or not self.invertible:
             return None
         last = self.steps[-1]
         if isinstance(last, Project):

@@ -11,8 +11,9 @@ from cbptool.features import constants, geometry, ranks
 from cbptool.features.encoding import Encoding
 from cbptool.features.judging import Jury, whitening
 from cbptool.features.preprocessing import Flow, Preprocessing
-from cbptool.features.spread import Bulk, spread_of
-from cbptool.features.steps import Project, Rank, Shift, Strokes
+from cbptool.features.spread import Bulk, Spread, plain_spread, spread_of
+from cbptool.features.steps import Project, Rank, Root, Shift, Strokes
+from cbptool.kernels.columns import columns
 from cbptool.kernels.simd import pool
 from cbptool.kernels.simd.product import gram
 from cbptool.options.stages import PrepareOptions
@@ -88,14 +89,23 @@ def _ranked(flow: Flow) -> Flow:
     return flow.then(shift, ranks.rank_scores(shift.apply(raw)))
 
 
-def _centred(flow: Flow, standard: bool) -> tuple[Flow, float]:
-    """With unit deviation if `standard`; else in the data's own geometry, and then with its magnitude."""
-    shift, ranges, _ = spread_of(flow, Bulk.everything(flow.block(slice(0, 1))[0]))
-    if standard:
-        return flow.then(shift.unclipped()), 1.0
-    power = round(math.log2(ranges.max()))
+def _in_own_geometry(flow: Flow, spread: Spread) -> tuple[Flow, float]:
+    """Only centred, and its magnitude."""
+    power = round(math.log2(spread.ranges.max()))
     magnitude = 2.0**power if abs(power) > 20 else 1.0
-    return flow.then(replace(shift.unclipped(), scale=np.full(len(shift.kept), 1 / magnitude))), magnitude
+    return flow.then(replace(spread.shift, scale=np.full(len(spread.ranges), 1 / magnitude))), magnitude
+
+
+def _images(flow: Flow, labels: Array | None, groups: Array | None) -> tuple[Flow, float]:
+    """They keep their geometry, though labels may show that square roots serve better."""
+    raw, picks = flow.sample(geometry.ROWS)
+    if labels is not None and raw.min() == 0 and 0 < raw.max() < columns.FARTHEST:
+        jury, size = Jury.of(labels[picks], None if groups is None else groups[picks]), np.float32(raw.max())
+        if jury.prefers(Root().apply(raw[jury.rows]), np.divide(raw[jury.rows], size, dtype=np.float32)):
+            flow = flow.then(Root())
+    if raw.dtype == np.uint8:
+        return _in_own_geometry(flow, plain_spread(flow))
+    return _in_own_geometry(flow, spread_of(flow, Bulk.of_images(flow.through(raw))))
 
 
 def _principal_axes(flow: Flow, wanted: int) -> Project:
@@ -131,10 +141,14 @@ def fit(
     flow.check_room(min(flow.width, options.pca or flow.width))
     if options.scale == "rank":
         flow = _ranked(flow)
-    elif options.scale == "auto" and not (first or encoding.schema.image):
-        flow = _automatic(flow, encoding, labels, groups, mix and not options.pca)
+    elif options.scale == "standard":
+        flow = flow.then(plain_spread(flow).shift)
+    elif options.scale == "none" or first:
+        flow, magnitude = _in_own_geometry(flow, plain_spread(flow))
+    elif encoding.schema.image:
+        flow, magnitude = _images(flow, labels, groups)
     else:
-        flow, magnitude = _centred(flow, options.scale == "standard")
+        flow = _automatic(flow, encoding, labels, groups, mix and not options.pca)
     if options.pca:
         flow = flow.then(_principal_axes(flow, options.pca))
     return Preprocessing(encoding, (*first, *flow.steps), magnitude), flow.whole()

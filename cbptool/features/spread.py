@@ -43,9 +43,12 @@ class Bulk(NamedTuple):
         return cls(median, usual, np.where(apart > 0, np.minimum(reach, _LARGEST), _LARGEST))
 
     @classmethod
-    def everything(cls, row: Array) -> "Bulk":
-        """No value is a stray."""
-        return cls(row.astype(np.float64), np.full(len(row), np.inf), np.full(len(row), np.inf))
+    def of_images(cls, sample: Array) -> "Bulk":
+        """A pixel that is seldom lit has not shown its range, so all have the reach of most."""
+        own = cls.of(sample)
+        reaches = own.reach[own.usual > 0]
+        reach = constants.STRAY_REACH * np.median(reaches) if len(reaches) else _LARGEST
+        return own._replace(reach=np.maximum(np.where(own.usual > 0, own.reach, 0), reach))
 
     def strays(self, sample: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -89,3 +92,10 @@ def spread_of(flow: Flow, bulk: Bulk) -> Spread:
     dropped = np.where(deviation > 0, 0, bulk.median)
     shift = Shift(kept, (bulk.median + mean)[kept], 1 / deviation[kept], dropped, *(bound[kept] for bound in bounds))
     return Spread(shift, (high - low)[kept], drowned[kept])
+
+
+def plain_spread(flow: Flow) -> Spread:
+    """With no value taken for a stray, and none held within the range."""
+    origin, endless = flow.through(flow.block(slice(0, 1)))[0].astype(np.float64), np.full(flow.width, np.inf)
+    spread = spread_of(flow, Bulk(origin, endless, endless))
+    return spread._replace(shift=spread.shift.unclipped())

@@ -32,6 +32,22 @@ class Strokes:
 
 
 @dataclass(frozen=True, eq=False)
+class Root:
+    """Square roots of intensities, which give faint parts of an image more say. One below 0 counts as 0."""
+
+    kind: ClassVar[str] = "root"
+
+    def apply(self, x: Array) -> Array:
+        return np.asarray(np.sqrt(x if x.dtype == np.uint8 else np.clip(x, 0, columns.FARTHEST), dtype=np.float32))
+
+    def undo(self, x: Array) -> Array:
+        return np.asarray(np.square(np.maximum(x, 0)))
+
+    def graph(self, g: Graph, x: str) -> str:
+        return g.cast(g("Sqrt", g.cast(g("Min", g("Max", x, 0.0), columns.FARTHEST), np.float32)), np.float64)
+
+
+@dataclass(frozen=True, eq=False)
 class Shift:
     """(x[kept] - centre) * scale. Constant columns are not kept; `constants` has their values, and 0 for the others."""
 
@@ -133,4 +149,4 @@ class Project:
 
 
 Scaling = Shift | Rank | Project
-Step = Strokes | Scaling
+Step = Strokes | Root | Scaling

@@ -20,6 +20,7 @@ SHAPES = {
         {"height": _SIDE, "width": _SIDE, "grid": among(range(1, 17)), "span": positive, "blur": positive},
         more=_strokes,
     ),
+    "root": Shape("features.steps:Root", more=lambda _, sizes: sizes.update(f=sizes["i"])),
     "shift": Shape(
         "features.steps:Shift",
         arrays={"kept": "f", "centre": "f", "scale": "f", "constants": "i", "low": "f?", "high": "f?"},
@@ -32,5 +33,5 @@ SHAPES = {
 
 def check_order(kinds: list[str], predictor: str) -> None:
     """Only a shift makes the float32 that later steps and most predictors take."""
-    shifted = kinds[:1] == ["shift"] or kinds[:2] == ["strokes", "shift"]
+    shifted = kinds[:1] == ["shift"] or kinds[:2] in (["strokes", "shift"], ["root", "shift"])
     require(shifted or (predictor == "mixed" and not kinds), "the steps must start with a shift")
