@@ -44,10 +44,11 @@ def rules_for(sample: Rows, model: Model, network: FsmNetwork) -> Document | Non
 
     def tally(rows: slice, block: Array) -> Array:
         first = rules.first_rule(found, block[:, columns])
-        right = np.array([rule.label for rule in found])[first] == sample.y[rows]
-        return np.array([np.bincount(first, minlength=len(found)), np.bincount(first[right], minlength=len(found))])
+        said = np.array([rule.label for rule in found])[first]
+        counted = (None, said == sample.y[rows], said == network.decide(sample.x[rows]))
+        return np.array([np.bincount(first, weights, len(found)) for weights in counted], int)
 
-    decided, right = np.sum(raw.map(tally), axis=0).tolist()
+    decided, right, agreed = np.sum(raw.map(tally), axis=0).tolist()
     listed = [
         {
             "conditions": [
@@ -60,4 +61,9 @@ def rules_for(sample: Rows, model: Model, network: FsmNetwork) -> Document | Non
         }
         for rule, rows, hits in zip(found, decided, right, strict=True)
     ]
-    return {"rules": listed, "rows": len(sample), "accuracy": sum(right) / len(sample)}
+    return {
+        "rules": listed,
+        "rows": len(sample),
+        "accuracy": sum(right) / len(sample),
+        "agreement": sum(agreed) / len(sample),
+    }
