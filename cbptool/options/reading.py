@@ -8,7 +8,7 @@ from cbptool.errors import UsageError, quote
 from cbptool.options.base import Options, option
 from cbptool.system.files import PathLike
 
-FORMATS = ("csv", "parquet", "xlsx", "jsonl", "libsvm", "arff", "idx", "npy", "npz", "hdf5")
+FORMATS = ("csv", "parquet", "feather", "xlsx", "jsonl", "libsvm", "arff", "idx", "npy", "npz", "hdf5")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 _ROLES, _FILE = "Columns", "File format"
 
@@ -52,6 +52,7 @@ class ReadOptions(Options):
     header: bool | None = option(None, bool, "Whether the first line names the columns.", _FILE)
     missing: Sequence[str] = option((), tuple, "One more way that a gap is written. Repeatable.", _FILE, metavar="TEXT")
     sheet: str | None = option(None, str, "The sheet of a workbook, by name or number.", _FILE, metavar="NAME")
+    index_base: int | None = option(None, int, "The first index in a LIBSVM file: 0 or 1.", _FILE, low=0, high=1)
     encoding: str = option("utf-8", str, "The encoding of a text file.", _FILE, metavar="NAME")
 
     def check(self) -> None:

@@ -69,7 +69,8 @@ class Dataset:
         # A point is worth remembering only where it was not to be expected.
         decimal = self.table.decimal if self.table.decimal != "." or self.table.separator == ";" else None
         schema = roles.assign(self.table, self.options, needs_labels, self.keeps_columns)
-        return replace(schema, decimal=self.options.decimal or decimal)
+        headerless = not (self.table.named or self.table.matrix or self.table.lines is None)
+        return replace(schema, decimal=self.options.decimal or decimal, headerless=headerless)
 
     def take(self, rows: Array | slice) -> "Dataset":
         return replace(self, table=self.table.take(rows), groups=None if self.groups is None else self.groups[rows])

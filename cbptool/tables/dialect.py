@@ -27,15 +27,20 @@ class Layout:
     named: bool
     lines_above: int  # Lines before the first row of data.
     sample: list[list[str]]
+    header: str = ""  # Its line, as it was written.
 
 
-def records(text: str, separator: str, first_line: int, source: str | None) -> Iterator[Record]:
-    """The records that are not blank. Broken quoting is refused if there is a `source` to name."""
+def records(text: str, separator: str, first_line: int, source: str | None, spaces: bool = False) -> Iterator[Record]:
+    """The records that are not blank. Broken quoting is refused if there is a `source` to name.
+
+    Spaces after a separator are dropped, unless the `spaces` are wanted and none hides a quotation mark.
+    """
     lines: Iterator[str] = io.StringIO(text)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     csv.field_size_limit(limits.LINE_BYTES)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=source is not None)
+    skips = not spaces or separator == " " or f'{separator} "' in text
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=skips, strict=source is not None)
     last = 0
     try:
         for row in reader:
@@ -77,11 +82,15 @@ def choose_separator(text: str) -> str:
     return max(scores, key=scores.__getitem__, default=",")
 
 
-def choose_decimal(sample: list[list[str]], separator: str, source: str) -> str | None:
-    """None if the first lines do not tell, and each cell must then be clear by itself."""
+def choose_decimal(sample: list[list[str]], separator: str, source: str, trained: str | None = None) -> str | None:
+    """What the first lines tell, or else the mark that a model was `trained` on.
+
+    None if there is neither, and each cell must then be clear by itself.
+    """
     marked = {cell for row in sample for cell in row if "," in cell or "." in cell}
     usual = None if separator == ";" else "."
-    if usual and not any("," in cell for cell in marked):
+    trained = None if (separator, trained) == (",", ",") and not any("," in cell for cell in marked) else trained
+    if usual and trained != "," and not any("," in cell for cell in marked):
         return usual
     readings = {cell: (cells.number(cell, "."), cells.number(cell, ",")) for cell in marked}
     votes = Counter(
@@ -89,6 +98,8 @@ def choose_decimal(sample: list[list[str]], separator: str, source: str) -> str 
     )
     if votes:
         return "." if votes["."] >= votes[","] else ","
+    if trained:
+        return trained
     for cell in sorted(cell for cell, both in readings.items() if None not in both):
         raise DataError(
             f"{source}: {quote(cell)} may have a decimal or a thousands mark; pass --decimal , or --decimal ."
@@ -137,13 +148,28 @@ def clean_names(header: Sequence[str], source: str) -> list[str]:
     return names
 
 
+def _is_models_row(row: list[str], request: Request) -> bool:
+    """Whether a record is data for a model whose columns have no names, however odd it is as a first row."""
+    schema = request.schema
+    if schema is None or schema.named or any(cell.casefold() in request.known_names() for cell in row):
+        return False
+    numbers, needed = sum(map(cells.is_number, row)), sum(column.role == "numeric" for column in schema.inputs)
+    if numbers and not schema.headerless:
+        return False
+    fits = numbers + sum(cell in cells.GAPS or cell in schema.missing for cell in row) >= needed
+    return fits if needed else not set(row).isdisjoint(request.words)
+
+
 def _header_place(sample: list[Record], width: int, request: Request) -> tuple[int, bool | None]:
     """The first record of the table, and whether it is a header."""
 
     def verdict(place: int) -> bool | None:
+        first = sample[place][1]  # Joined files repeat their header.
         body = [row for _, row in sample[place + 1 :] if len(row) == width]
-        return _is_header(sample[place][1], body, request.known_names())
+        return _is_header(first, [row for row in body if row != first] or body, request.known_names())
 
+    if len(sample[0][1]) == width and _is_models_row(sample[0][1], request):
+        return 0, False
     for place, (_, row) in enumerate(sample[:_TITLE_LINES]):
         if _is_title(row, width):
             continue
@@ -167,6 +193,9 @@ def choose_layout(sample: list[Record], request: Request, source: str) -> Layout
     width, header = _usual_width(sample)[0], request.options.header
     limits.check_count(source, width, limits.COLUMNS, "columns")
     top, rest = sample[0][1], [row for _, row in sample[1:]]
+    for _, row in sample[:_TITLE_LINES]:
+        while len(row) > width and not row[-1]:  # Only the header ends in a separator.
+            row.pop()
     if header is not False and rest and len(top) == width - 1 > 1 and not any(map(cells.is_number, top)):
         if all(len(row) == width and not row[-1] for row in rest):  # Rows end in a separator.
             top.append("")
@@ -187,6 +216,8 @@ def choose_layout(sample: list[Record], request: Request, source: str) -> Layout
         raise DataError(f"{source}, line {line} could be names or data; pass --header or --no-header")
     if place:
         note(f"{source}: the lines above the header, on line {line}, are left out.")
-    body = [row for _, row in sample[place + found :]]
+    if found and header is None and request.schema and not request.schema.named:
+        note(f"{source}: line {line} is taken as the columns' names; --no-header makes it a row.")
+    body = [own for _, own in sample[place + found :] if not found or own != row or width == 1]
     names = clean_names(row, source) if found else numbered(len(row))
     return Layout(names, found, line if found else request.options.skip_rows, body)

@@ -161,7 +161,9 @@ class _Gatherer:
 
 def gather(blocks: Iterable[Table], request: Request) -> Table:
     rest = iter(blocks)
-    first, second = next(rest), next(rest, None)
+    first = next(rest)
+    rest = filter(len, rest)  # The columns of an empty block have no type to go by.
+    first, second = first if len(first) else next(rest, first), next(rest, None)
     if second is None:
         return first
     gatherer = _Gatherer(first, request)

@@ -32,6 +32,7 @@ class Schema:
     labelled: bool = True
     label_gaps: Sequence[str] = ()  # Words that stand for no label.
     decimal: str | None = None  # The mark of the training file, for a later file whose cells do not tell.
+    headerless: bool = False  # It was a text table without a header.
 
     @cached_property
     def inputs(self) -> list[Column]:
@@ -106,12 +107,21 @@ class Schema:
 
 def _sparse_places(schema: Schema, table: Table) -> list[int | None]:
     """LIBSVM columns are named by their index, so a model's own names carry its index base."""
+    width = len(schema.columns if schema.sparse else schema.inputs)
     if schema.sparse:
-        places = {name: place for place, name in enumerate(table.names)}
+        # A file whose base is known goes by position, unless it is wider: then training just never saw index 0.
+        by_position = table.base == 1 or (table.base == 0 and len(table.names) <= width)
+        names = [column.name for column in schema.columns[: len(table.names)]] if by_position else table.names
+        places = {name: place for place, name in enumerate(names)}
         return [places.get(column.name) for column in schema.inputs]
-    if len(table.names) > len(schema.inputs):
-        raise DataError(f"{table.source} has {len(table.names):,} features, and the model takes {len(schema.inputs):,}")
-    return [place if place < len(table.names) else None for place in range(len(schema.inputs))]
+    if len(table.names) > width:
+        raise DataError(f"{table.source} has {len(table.names):,} features, and the model takes {width:,}")
+    if table.base is None and len(table.names) < width:
+        raise DataError(
+            f"{table.source} has neither the index 0 nor {width}, so its indices may count from either;"
+            " pass --index-base 0, as scikit-learn writes them, or --index-base 1"
+        )
+    return [place if place < len(table.names) else None for place in range(width)]
 
 
 class Finder:

@@ -1,24 +1,33 @@
 """Bytes and text from a local file or a pipe, decompressed."""
 
 import codecs
-import gzip
 import io
 import os
 import re
 import select
 import stat
 import sys
-import zlib
+import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, cast
 
-from cbptool.errors import CbptoolError, DataError, first_line
+from cbptool.errors import CbptoolError, DataError, first_line, listing
 from cbptool.system import limits
 from cbptool.system.files import PathLike
 
 BLOCK = 4 << 20
+_START = 4096
+# The standard library's modules, and the bytes that their files start with.
+_COMPRESSORS = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
+    "lzma": rb"\xfd7zXZ",
+    "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd": rb"\x28\xb5\x2f\xfd",
+}
+_DAMAGE = ("EOFError", "error", "BadGzipFile", "BadZipFile", "LZMAError", "ZstdError")  # Most are never imported.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _PATIENCE = 0.02  # Seconds of silence after which a live stream's rows so far are answered.
 
@@ -29,10 +38,11 @@ class Source:
     stream: io.BufferedReader
     seekable: bool  # A plain file, which a library may jump about in.
     live: bool  # A pipe whose reader wants rows as they come.
+    member: str = ""  # The name of the file inside a ZIP archive.
 
     def start(self) -> bytes:
         """The first bytes, which stay unread."""
-        return self.stream.peek(16)[:16]
+        return self.stream.peek(_START)[:_START]
 
     def read(self, size: int) -> bytearray:
         """Up to `size` bytes. Memory follows what arrives, not what a header claims."""
@@ -109,6 +119,31 @@ class Source:
             yield from text.removesuffix("\n").split("\n")
 
 
+def _unzipped(source: Source, stack: ExitStack) -> Source:
+    """The one file in a ZIP archive. Workbooks and NPZ files are archives too, and stay whole."""
+    with parsing(source, "ZIP"):
+        content = source.whole()
+        archive = zipfile.ZipFile(content)
+        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+        kind = "xlsx" if "xl/workbook.xml" in names else "npz" if all(n.endswith(".npy") for n in names) else None
+        if kind or source.name.lower().endswith((".xlsx", ".xlsm", ".npz", ".ods")):
+            content.seek(0)
+            stream = content if source.seekable else io.BufferedReader(content)
+            return Source(source.name, stream, source.seekable, False, f".{kind}" if kind else "")
+        if len(names) > 1:
+            raise DataError(f"{source.name} holds several files, {listing(names)}; unpack it, and name one or a folder")
+        member = stack.enter_context(archive.open(names[0]))
+        return Source(source.name, cast(io.BufferedReader, member), False, False, names[0])
+
+
+def _unpacked(source: Source, stack: ExitStack) -> Source:
+    for module, magic in _COMPRESSORS.items():
+        if re.match(magic, source.start()):
+            source = Source(source.name, stack.enter_context(import_module(module).open(source.stream)), False, False)
+            break
+    return _unzipped(source, stack) if source.start().startswith(b"PK\3\4") else source
+
+
 @contextmanager
 def opened(path: PathLike, live: bool = False) -> Iterator[Source]:
     """A name is always a local file, never a pattern or an address; "-" is standard input."""
@@ -122,13 +157,12 @@ def opened(path: PathLike, live: bool = False) -> Iterator[Source]:
             raise DataError(f"{name}: {error.strerror}; name a data file") from None
         regular = stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
         source = Source(name, stream, regular, live and not regular)
-        if source.start().startswith(b"\x1f\x8b"):
-            unzipped = cast(io.BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=stream)))
-            source = Source(name, unzipped, False, False)
         try:
-            yield source
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise DataError(f"{name} is damaged or cut short: {first_line(error)}") from None
+            yield _unpacked(source, stack)
+        except Exception as error:
+            if type(error).__name__ in _DAMAGE or (type(error) is OSError and error.errno is None):  # As bz2 has it.
+                raise DataError(f"{name} is damaged or cut short: {first_line(error)}") from None
+            raise
 
 
 @contextmanager

@@ -148,6 +148,7 @@ class Original(NamedTuple):
 
     frame: Any  # Of polars.
     is_text: bool = False  # The cells of a text table, whose types are unknown.
+    header: list[str] | None = None  # As it was written.
     metadata: dict[str, str] | None = None  # Of Parquet.
 
 

@@ -2,7 +2,8 @@
 
 import gzip
 import io
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, cast
 
@@ -10,13 +11,16 @@ import numpy as np
 
 from cbptool.errors import DataError, UsageError, first_line, quote
 from cbptool.tables import cells
-from cbptool.tables.formats import frames, parquet, readers
+from cbptool.tables.formats import frames, objects, parquet, readers
 from cbptool.tables.table import Cells, Table, Text
 
 if TYPE_CHECKING:
     import polars as pl
 
 _BLOCK_CELLS = 1 << 20
+_OTHER_ENDINGS = re.compile(
+    r"\.(gz|bz2|xz|zst|zip|tar|tgz|7z|xls|ods|dta|sav|sas7bdat|sqlite3?|db|pkl|pickle|rds|mat|orc|avro|html?|xml|pdf)$"
+)
 _INTEGER = r"^(0|-?[1-9][0-9]*)$"
 _FRACTION = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 
@@ -25,10 +29,12 @@ def series_of(name: str, column: Cells) -> "pl.Series":
     """A gap is a null."""
     import polars as pl
 
+    if not isinstance(column, Text) and column.dtype.kind in "OU":
+        column = objects.column_of(column)
     if not isinstance(column, Text):
         is_coarse = column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] not in ("D", "ms", "us", "ns")
         return pl.Series(name, column.astype("M8[us]") if is_coarse else column, nan_to_null=True)
-    levels = pl.Series(name, [level or None for level in column.levels], pl.String)
+    levels = pl.Series(name, [level or None for level in (*column.levels, "")], pl.String)
     if column.kind == "bool":
         levels = levels.str.to_lowercase() == "true"
     return (_typed(levels) if column.kind in ("int", "float") else levels).gather(column.codes)
@@ -53,7 +59,6 @@ def _typed(strings: "pl.Series", decimal: str | None = ".") -> "pl.Series":
 
 def _frame(table: Table, typed: bool) -> "pl.DataFrame":
     """The table's rows, as the file had them if that is known. `typed` is for a format that has types."""
-    frames.check_usable("writing a table")
     import polars as pl
 
     if table.original is None:
@@ -64,7 +69,7 @@ def _frame(table: Table, typed: bool) -> "pl.DataFrame":
             frame = pl.DataFrame([_typed(own.str.strip_chars(), table.decimal) for own in frame])
         frame = frame[table.positions]
     if table.weights is not None:
-        frame = frame.with_columns(series_of("weight" + "_" * ("weight" in frame.columns), table.weights))
+        frame = frame.clone().insert_column(0, series_of("weight" + "_" * ("weight" in frame.columns), table.weights))
     if table.labels is None:
         return frame
     return frame.with_columns(series_of("class" + "_" * ("class" in frame.columns), table.labels))
@@ -95,13 +100,19 @@ def _slices(frame: "pl.DataFrame") -> Iterator["pl.DataFrame"]:
     return frame.iter_slices(max(1, _BLOCK_CELLS // max(1, frame.width)))
 
 
+def separator_of(name: str, usual: str) -> str:
+    return "\t" if name.lower().removesuffix(".gz").endswith(".tsv") else usual
+
+
 def _write_csv(table: Table, stream: BinaryIO, name: str) -> None:
     import polars as pl
 
-    separator = "\t" if name.endswith(".tsv") else table.separator if table.separator in ";|" else ","
+    separator = separator_of(name, table.separator if table.separator in ";|" else ",")
     frame, is_copy = _index_first(_frame(table, typed=False), table), bool(table.original and table.original.is_text)
     if table.named or table.labels is not None:
-        names = [own if is_copy else cells.guarded(own) for own in frame.columns]
+        header = table.original and table.original.header
+        names = header if header and len(header) == frame.width else frame.columns
+        names = names if is_copy else list(map(cells.guarded, names))
         stream.write((separator.join(cells.in_quotes(own, separator) for own in names) + "\n").encode())
     for part in _slices(pl.DataFrame([_for_csv(series, is_copy) for series in frame])):
         stream.write(part.write_csv(include_header=False, separator=separator).encode())
@@ -112,7 +123,7 @@ def _write_jsonl(table: Table, stream: BinaryIO, _: str) -> None:
         stream.write(part.write_ndjson().encode())
 
 
-def write_parquet(frame: "pl.DataFrame", stream: BinaryIO, metadata: dict[str, str] | None = None) -> None:
+def _store(frame: "pl.DataFrame", stream: BinaryIO, metadata: dict[str, str] | None = None) -> None:
     """Through memory, so that a full disk is Python's own error, with its cause."""
     content = io.BytesIO()
     frame.write_parquet(content, metadata=metadata or None)
@@ -120,7 +131,16 @@ def write_parquet(frame: "pl.DataFrame", stream: BinaryIO, metadata: dict[str, s
 
 
 def _write_parquet(table: Table, stream: BinaryIO, _: str) -> None:
-    write_parquet(_frame(table, typed=True), stream, table.original and table.original.metadata)
+    _store(_frame(table, typed=True), stream, table.original and table.original.metadata)
+
+
+def write_columns(blocks: Iterable[Mapping[str, Cells]], stream: BinaryIO, name: str) -> None:
+    """As Parquet."""
+    frames.check_usable("writing Parquet")
+    import polars as pl
+
+    parts = [pl.DataFrame([series_of(*pair) for pair in columns.items()]) for columns in blocks]
+    _store(frames.joined(parts, name), stream)
 
 
 def _write_npz(table: Table, stream: BinaryIO, name: str) -> None:
@@ -148,9 +168,8 @@ _WRITERS: dict[str, Callable[[Table, BinaryIO, str], None]] = {
 
 def format_of(name: str, formats: tuple[str, ...] = tuple(_WRITERS)) -> str | None:
     """The format that a name promises, if any. One that is not among those written is refused."""
-    plain = name.lower().removesuffix(".gz")
-    kind = readers.format_by_name(plain)
-    if (kind and kind not in formats) or readers.FOREIGN_ENDINGS.search(plain):
+    kind = readers.format_by_name(name)
+    if (kind and kind not in formats) or _OTHER_ENDINGS.search(name.lower().removesuffix(".gz")):
         endings = ", ".join(f".{own}" for own in formats)
         raise UsageError(f"{name}: this format is not written; end the name in one of {endings}, with or without .gz")
     return kind
@@ -167,6 +186,7 @@ def compressing(stream: BinaryIO, name: str) -> Iterator[BinaryIO]:
 
 
 def write(table: Table, stream: BinaryIO, name: str) -> None:
+    frames.check_usable("writing a table")
     import polars as pl
 
     with compressing(stream, name) as target:

@@ -14,7 +14,9 @@ EXAMPLE = "cbptool split data.csv train.csv test.csv --share 0.25"
 def run(
     data: Data,
     train: Annotated[
-        str, typer.Argument(metavar="TRAIN", help="The training file to write: CSV, TSV, Parquet or NPZ."), Role.BY_NAME
+        str,
+        typer.Argument(metavar="TRAIN", help="The training file to write: CSV, TSV, Parquet, JSON Lines or NPZ."),
+        Role.BY_NAME,
     ],
     test: Annotated[str, typer.Argument(metavar="TEST", help="The test file to write."), Role.BY_NAME],
     options: SplitOptions,

@@ -1,64 +1,113 @@
-"""Weka's ARFF: declared attributes above comma-separated or sparse rows."""
+"""Weka's ARFF: declared attributes above dense or sparse rows."""
 
-import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
 
 from cbptool.errors import DataError, quote
 from cbptool.tables import cells
 from cbptool.tables.dialect import Layout, clean_names
-from cbptool.tables.formats.delimited import Parser
+from cbptool.tables.formats.records import Parser
 from cbptool.tables.schema import Request
 from cbptool.tables.source import Source
 from cbptool.tables.table import Table
 
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(
-    r"""@attribute\s+('(?:[^'\\]|\\.)*'|"[^"]*"|[^\s{]+)\s*(?:\{(.*)\}|(numeric|real|integer)|string|date\b.*)\s*(?:%.*)?""",
-    re.I,
+    rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:\{{(.*)\}}|(numeric|real|integer)|string|date\b\s*(.*))", re.I
 )
-Attribute = tuple[str, list[str] | None, bool]
-"""A name, the categories if it is nominal, and whether it is numeric."""
+_REMARK = re.compile(rf"({_QUOTED})|(?<![^\s,'\"}}])%.*")
+_WEIGHT = re.compile(r"[\s,]\{\s*([^\s{}]+)\s*\}$")
+_BETWEEN_COMMAS = re.compile(rf"(?:^|,)\s*((?:{_QUOTED}|[^,])*)")
+_BETWEEN_SPACES = re.compile(rf"{_QUOTED}|[^\s,]+")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+# Dates are declared in the patterns of Java's SimpleDateFormat.
+_DATE_PART = re.compile(r"'([^']*)'|([A-Za-z])\2*")
+_DATE_CODES = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A", "E": "%a", "y": "%Y", "M": "%m", "d": "%d"}
+_DATE_CODES |= {"D": "%j", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p"}
+_DATE_CODES |= {"Z": "%z", "X": "%z", "z": "%Z"}
 
 
-def _split(text: str, place: str) -> list[str]:
-    mark = min("'\"", key=lambda mark: (text + mark).index(mark))
-    try:
-        row = next(csv.reader([text], quotechar=mark, escapechar="\\", skipinitialspace=True), [""])
-    except csv.Error as error:
-        raise DataError(f"{place}: {error}") from None
-    return [cells.tidy(cell) for cell in row]
+class Attribute(NamedTuple):
+    name: str
+    levels: dict[str, None] | None  # If it is nominal.
+    numeric: bool
+    date: str | None  # Its format for strptime, which is empty for ISO 8601.
+
+
+def _unquoted(text: str) -> str:
+    text = text.strip()
+    if text[:1] in ("'", '"') and re.fullmatch(_QUOTED, text):
+        text = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text[1:-1])
+    return cells.tidy(text)
+
+
+def _split(text: str, width: int | None = None) -> list[str]:
+    """Commas, tabs and spaces all part values; but many files have spaces inside values that commas part."""
+    values = _BETWEEN_COMMAS.findall(text) if "'" in text or '"' in text else text.split(",")
+    is_right = len(values) >= width if width else len(values) > 1
+    return list(map(_unquoted, values if is_right else _BETWEEN_SPACES.findall(text)))
+
+
+def _strptime(pattern: str) -> str:
+    def code(part: re.Match[str]) -> str:
+        return (part[1] or "'") if part[2] is None else _DATE_CODES.get(part[0], _DATE_CODES.get(part[2], part[0]))
+
+    return _DATE_PART.sub(code, pattern)
 
 
 def _attribute(text: str, place: str) -> Attribute:
     parts = _ATTRIBUTE.fullmatch(text)
     if parts is None:
         raise DataError(f"{place}: {quote(text)} is not a numeric, nominal, string or date attribute")
-    return ",".join(_split(parts[1], place)), None if parts[2] is None else _split(parts[2], place), bool(parts[3])
+    levels = None if parts[2] is None else dict.fromkeys(_split(parts[2]))
+    date = None if parts[4] is None else _strptime(_unquoted(parts[4]))
+    return Attribute(_unquoted(parts[1]), levels, bool(parts[3]), date)
 
 
 def _sparse_row(text: str, attributes: list[Attribute], place: str) -> list[str]:
-    row = [levels[0] if levels else "0" for _, levels, _ in attributes]
-    entries = re.findall(r"""(?:'(?:[^'\\]|\\.)*'|"[^"]*"|[^,])+""", text[1:-1].strip())
-    for entry in entries:
-        parts = re.fullmatch(r"\s*([0-9]{1,9})\s+(.+)", entry)
+    row = [next(iter(attribute.levels or "0")) for attribute in attributes]
+    for entry in filter(None, _BETWEEN_COMMAS.findall(text[1:-1].strip())):
+        parts = re.fullmatch(r"([0-9]{1,9})\s+(.+)", entry)
         if parts is None or int(parts[1]) >= len(row) or not text.endswith("}"):
             raise DataError(f"{place}: {quote(entry)} is not an attribute's index and value inside braces")
-        row[int(parts[1])] = ",".join(_split(parts[2], place))
+        row[int(parts[1])] = _unquoted(parts[2])
     return row
 
 
-def _row(text: str, attributes: list[Attribute], place: str) -> list[str]:
-    row = _sparse_row(text, attributes, place) if text.startswith("{") else _split(text, place)
-    for cell, (name, levels, numeric) in zip(row, attributes, strict=False):
-        if cell != "?" and ((levels and cell not in levels) or (numeric and cells.number(cell) is None)):
-            raise DataError(f"{place}, column {quote(name)}: {quote(cell)} is not what the header declares")
-    return ["" if cell == "?" else cell for cell in row]
+def _cell(text: str, attribute: Attribute, place: str) -> str:
+    if text == "?":
+        return ""
+    if attribute.date is not None:
+        with suppress(ValueError, re.error):
+            time = datetime.strptime(text, attribute.date) if attribute.date else datetime.fromisoformat(text)
+            has_date = not attribute.date or "%y" in attribute.date.lower()
+            has_time = not attribute.date or "%H" in attribute.date or "%I" in attribute.date
+            return str(time.replace(tzinfo=None) if has_date and has_time else time.date() if has_date else time.time())
+    elif text in attribute.levels if attribute.levels else not attribute.numeric or cells.number(text) is not None:
+        return text
+    raise DataError(f"{place}, column {quote(attribute.name)}: {quote(text)} is not what the header declares")
+
+
+def _row(text: str, attributes: list[Attribute], place: str) -> tuple[list[str], float]:
+    """A row's cells, and its weight."""
+    weight: float | None = 1.0
+    if text.endswith("}") and (given := _WEIGHT.search(text)):
+        text, weight = text[: given.start()].rstrip(", \t"), cells.number(given[1])
+    if weight is None:
+        raise DataError(f"{place}: the weight in braces is not a number")
+    row = _sparse_row(text, attributes, place) if text.startswith("{") else _split(text, len(attributes))
+    return [_cell(*pair, place) for pair in zip(row, attributes, strict=False)] + row[len(attributes) :], weight
 
 
 def read(source: Source, request: Request) -> Iterator[Table]:
-    stripped = enumerate((text.strip() for text in source.lines(request.options.encoding)), 1)
-    lines = ((line, text) for line, text in stripped if text and not text.startswith("%"))
+    bare = (_REMARK.sub(r"\1", text) if "%" in text else text for text in source.lines(request.options.encoding))
+    lines = ((line, text.strip()) for line, text in enumerate(bare, 1) if text.strip())
     attributes = []
     for line, text in lines:
         if text.lower().startswith("@data"):
@@ -67,8 +116,12 @@ def read(source: Source, request: Request) -> Iterator[Table]:
             attributes.append(_attribute(text, f"{source.name}, line {line}"))
     if not attributes:
         raise DataError(f"{source.name} declares no @attribute; check it, or pass its --format")
-    names = clean_names([name for name, _, _ in attributes], source.name)
-    nominal = frozenset(place for place, (_, levels, _) in enumerate(attributes) if levels)
-    parser = Parser(source.name, Layout(names, True, 0, []), ",", ".", request.spelled(names) | nominal)
-    table = parser.from_records((line, _row(text, attributes, f"{source.name}, line {line}")) for line, text in lines)
-    yield replace(table, categories=nominal)
+    names = clean_names([attribute.name for attribute in attributes], source.name)
+    nominal = frozenset(place for place, attribute in enumerate(attributes) if attribute.levels)
+    parser = Parser(
+        source.name, Layout(names, True, 0, []), ",", ".", request.spelled(names) | nominal, request.verbatim
+    )
+    rows = {line: _row(text, attributes, f"{source.name}, line {line}") for line, text in lines}
+    table = parser.from_records((line, row) for line, (row, _) in rows.items())
+    weights = np.array([weight for _, weight in rows.values()])
+    yield replace(table, categories=nominal, weights=weights if (weights != 1).any() else None)

@@ -3,16 +3,17 @@
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cbptool.errors import CbptoolError, DataError, first_line
+from cbptool.tables import cells
 from cbptool.tables.formats import objects
 from cbptool.tables.formats.objects import Named, Unfolds
-from cbptool.tables.table import Cells, Text
+from cbptool.tables.table import Cells, Original, Text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -140,3 +141,14 @@ def series_of(name: str, values: list[Any]) -> "pl.Series":
         with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
             return pl.DataFrame([{name: value} for value in values], infer_schema_length=None).to_series()
     return pl.Series(name, [v if v is None or isinstance(v, str) else json.dumps(v) for v in values], pl.String)
+
+
+def with_keys(original: Original, keys: Mapping[str, str]) -> "pl.DataFrame":
+    """Its rows, after a column for each key."""
+    import polars as pl
+
+    def cell(text: str) -> "pl.Expr":
+        is_whole = not original.is_text and text.isdecimal() and not cells.hold_keys([text])
+        return pl.lit(int(text), pl.Int64) if is_whole else pl.lit(text or None, pl.String)
+
+    return original.frame.select(*(cell(text).alias(name) for name, text in keys.items()), pl.all())  # type: ignore[no-any-return]

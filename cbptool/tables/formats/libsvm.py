@@ -33,7 +33,10 @@ def read(source: Source, request: Request) -> Iterator[Table]:
     rows = {line: _parse(text, f"{source.name}, line {line}") for line, text in texts if text.strip()}
     pairs = np.concatenate([np.empty((0, 2)), *(pairs for _, pairs in rows.values())])
     indices = pairs[:, 0].astype(np.int64)
-    first, last = int(indices.min(initial=1)), int(indices.max(initial=1))
+    base = request.options.index_base
+    first, last = int(indices.min(initial=1 if base is None else base)), int(indices.max(initial=1))
+    if base not in (None, first):
+        raise DataError(f"{source.name} has the index 0, and so does not fit --index-base 1")
     limits.check_count(source.name, last - first + 1, limits.COLUMNS, "columns")
     source.check_size(8 * len(rows) * (last - first + 1))
     numbers = np.zeros((len(rows), last - first + 1))
@@ -48,4 +51,5 @@ def read(source: Source, request: Request) -> Iterator[Table]:
         named=False,
         matrix=True,
         sparse=True,
+        base=0 if first == 0 else base,
     )
