@@ -1,11 +1,18 @@
 """Every format and dialect reads as the clean table does, and damage is never a crash."""
 
+import bz2
 import csv
 import gzip
+import importlib
 import io
 import json
+import lzma
+import os
 import struct
-from contextlib import suppress
+import subprocess
+import sys
+import zipfile
+from datetime import timedelta
 from pathlib import Path
 
 import h5py
@@ -21,6 +28,7 @@ import cbptool
 from cbptool.options.reading import FORMATS
 from cbptool.system import limits
 
+zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 X, NAMES = iris()
 Y = np.unique(NAMES, return_inverse=True)[1]
 
@@ -58,8 +66,8 @@ def save(kind):
         np.savez(path, X=np.asfortranarray(X), y=NAMES)
     elif kind == "npy":
         np.save(path, X)
-    elif kind in ("parquet", "xlsx", "jsonl"):
-        {"parquet": frame.write_parquet, "xlsx": frame.write_excel, "jsonl": frame.write_ndjson}[kind](path)
+    elif kind in ("parquet", "feather", "xlsx", "jsonl"):
+        getattr(frame, "write_" + {"feather": "ipc", "xlsx": "excel", "jsonl": "ndjson"}.get(kind, kind))(path)
     else:
         path.write_bytes({"csv": IRIS.read_bytes(), "libsvm": libsvm(X, NAMES), "arff": arff(), "idx": idx(X)}[kind])
     return path
@@ -137,6 +145,127 @@ def test_arff_has_sparse_rows_gaps_and_numbered_categories():
     assert cbptool.evaluate("data.arff", model)["per_class"]["v, w"]["rows"] == 2
 
 
+def test_arff_has_tabs_remarks_weights_and_dates():
+    Path("data").write_text(
+        "% Made up\n@relation r\n@attribute a real % in cm\n@attribute day date \"dd/MM/yyyy 'at' HH:mm\"\n"
+        "@attribute y {u, '5% off'}\n@data\n1\t'02/03/2024 at 10:15'\tu % seen\n2,?,'5% off', {2.5}\n{0 3, 1 ?} {4}\n"
+    )
+    found = cbptool.read_data("data").table
+    assert found.values(0).tolist() == [1, 2, 3] and found.weights.tolist() == [1, 2.5, 4]
+    assert found.text(1).cells() == ["2024-03-02 10:15:00", "", ""] and found.text(2).cells() == ["u", "5% off", "u"]
+
+
+def cells_of(path, **options):
+    found = cbptool.read_data(path, **options).table
+    return {name: found.text(place).cells() for place, name in enumerate(found.names)}
+
+
+def zipped(content, *names):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
+        for name in names:
+            file.writestr(name, content)
+    return archive.getvalue()
+
+
+PLAIN = b"size,colour\n1.5,red\n2,blue\n3.25,red\n"
+PLAIN_CELLS = {"size": ["1.5", "2", "3.25"], "colour": ["red", "blue", "red"]}
+OBJECTS = [{"size": 1.5, "colour": "red"}, {"colour": "blue", "size": 2}, {"size": 3.25, "colour": "red"}]
+FORMS = {
+    "a.csv.bz2": bz2.compress(PLAIN),
+    "a.csv.xz": lzma.compress(PLAIN),
+    "a.csv.zst": zstd.compress(PLAIN),
+    "a.zip": zipped(PLAIN, "in/a.csv", "__MACOSX/._a.csv"),
+    "array.json": json.dumps(OBJECTS, indent=1).encode(),
+    "lines": "\n".join(map(json.dumps, OBJECTS)).encode(),
+    "comma.csv": PLAIN.replace(b"colour", b"colour,"),
+    "joined.csv": PLAIN.replace(b"2,", "\ufeffsize,colour\n2,".encode()),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_an_ordinary_file_is_read(name):
+    Path(name).write_bytes(FORMS[name])
+    assert cells_of(name) == PLAIN_CELLS
+    if name.startswith("a."):
+        Path(name).write_bytes(FORMS[name][:-12])
+        with pytest.raises(cbptool.DataError, match=r"damaged|not a readable"):
+            cells_of(name)
+
+
+def test_json_has_gaps_as_nan_null_or_no_key_and_names_a_bad_line():
+    Path("a.jsonl").write_text('{"a": NaN, "b": 1}\n{"a": 2, "b": null}\n\n{"c": {"d": true}}\n')
+    assert cells_of("a.jsonl") == {"a": ["", "2", ""], "b": ["1", "", ""], "c.d": ["", "", "True"]}
+    Path("a.jsonl").write_text('{"a": 1}\n\n{"a": 2\n')
+    with pytest.raises(cbptool.DataError, match="line 3 is not JSON"):
+        cells_of("a.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("start", "named"),
+    [
+        (b"<stata_dta><header>", "Stata.*read_stata"),
+        (b"$FL2@(#) SPSS", "SPSS.*read_spss"),
+        (b"SQLite format 3\0", "SQLite.*sqlite3"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", r"\.xls.*\.xlsx"),
+        (zipped(PLAIN, "a.csv", "b.csv"), "several files.*unpack"),
+    ],
+    ids=["stata", "spss", "sqlite", "xls", "zip"],
+)
+def test_a_foreign_file_is_named_for_what_it_is(start, named):
+    Path("data.bin").write_bytes(start)
+    with pytest.raises(cbptool.DataError, match=named):
+        cbptool.read_data("data.bin")
+
+
+def test_a_folder_is_one_table_with_a_column_for_each_key():
+    for folder, content in (("day=10", b"colour,size\nred,3.25\n"), ("day=9", PLAIN.rpartition(b"3.25")[0])):
+        Path("all", folder).mkdir(parents=True)
+        Path("all", folder, "part.csv").write_bytes(content)
+    Path("all/_SUCCESS").write_text("done")
+    Path("all/README.md").write_text("Sizes")
+    assert cells_of("all") == {"day": ["9", "9", "10"], **PLAIN_CELLS}
+    assert cbptool.read_data("all").table.place(2) == "all/day=10/part.csv, line 2"
+    cbptool.split("all", "a.csv", "b.csv", last=True, share=0.3)
+    assert read("b.csv") == [["day", "size", "colour"], ["10", "3.25", "red"]]
+    Path("all/day=9/zz.csv").write_text("size,shade\n1,red\n")
+    with pytest.raises(cbptool.DataError, match="differ in the column 'colour', 'shade'"):
+        cells_of("all")
+
+
+def test_odd_columns_are_left_alone_and_an_embedding_is_many():
+    odd = {"tags": [["a"], []], "wait": [timedelta(minutes=1), None], "key": [b"\xff" * 16, None]}
+    odd |= {"at": [[1.0, 2.0], [3.0, 4.0]], "more": [{"a": 1}, {"a": 2}]}
+    pl.DataFrame(odd).write_parquet("odd.parquet")
+    found = cells_of("odd.parquet", ignore="more")
+    assert list(found) == ["tags", "wait", "key", "at[0]", "at[1]", "more"]
+    assert (found["wait"], found["at[1]"], found["key"][0][:13]) == (["60", ""], ["2", "4"], "ffffffff-ffff")
+
+
+def test_libsvm_needs_no_suffix_and_a_base_is_never_guessed():
+    x = np.column_stack([np.zeros(150), X[:, 2:]])
+    model = cbptool.train(cbptool.Dataset.from_arrays(x, Y), init="vq", k=6, epochs=2)
+    for base in (0, 1):
+        Path(f"from{base}").write_bytes(libsvm(x, Y, base))
+    assert (model.predict_proba(cbptool.read_data("from1")) == model.predict_proba(x)).all()
+    assert (model.predict_proba(cbptool.read_data("from0", index_base=0)) == model.predict_proba(x)).all()
+    with pytest.raises(cbptool.DataError, match="--index-base 0"):
+        model.predict(cbptool.read_data("from0"))
+
+
+def test_after_a_fork_json_is_read_and_parquet_is_refused():
+    save("parquet"), save("jsonl")
+    script = """import os, cbptool
+cbptool.read_data("data.parquet")
+if not os.fork():
+    print(len(cbptool.read_data("data.jsonl")))
+    try: cbptool.read_data("data.parquet")
+    except cbptool.CbptoolError as error: print(error)
+else: os.wait()"""
+    shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=100).stdout
+    assert shown.startswith("150\n") and "forked" in shown
+
+
 WORDS = ["red", "dark blue", "café", 'say "hi"', "a,b;c", "two\nlines", "naïve|x"]
 dialects = st.fixed_dictionaries(
     {
@@ -207,9 +336,22 @@ def test_a_damaged_file_loads_or_is_bad_data(kind, place, change, zipped, iris_m
     Path(f"bad.{kind}").write_bytes(
         content[:at] if change is None else content[:at] + change + content[at + len(change) :]
     )
-    with suppress(cbptool.DataError):
-        predicted = cbptool.load(iris_model).predict(cbptool.read_data(f"bad.{kind}"))
-        assert len(predicted) <= 151 and (len(predicted) == 150 or kind not in ("idx", "npy", "npz"))
+    model = cbptool.load(iris_model)
+    try:
+        predicted = model.predict(cbptool.read_data(f"bad.{kind}")).tolist()
+    except cbptool.DataError:
+        return
+    clean = model.predict(X).tolist()
+    if zipped or kind in ("npz", "xlsx"):  # These have checksums.
+        assert predicted == clean
+    elif kind in ("csv", "jsonl", "arff", "libsvm"):  # Three bytes touch two lines at most, and may make a third.
+        before = len(os.path.commonprefix([predicted, clean]))
+        after = len(os.path.commonprefix([predicted[::-1], clean[::-1]]))
+        assert before >= len(predicted) - 1 if change is None else before + after >= 148 and len(predicted) <= 152
+    elif kind == "parquet":  # A changed value of a dictionary is in many rows.
+        assert len(predicted) == 150
+    else:  # Three bytes touch two numbers at most, unless they declare another type.
+        assert len(predicted) == 150 and (at < {"idx": 4, "npy": 64}[kind] or np.not_equal(predicted, clean).sum() <= 2)
 
 
 def test_a_header_that_claims_a_huge_shape_is_refused():

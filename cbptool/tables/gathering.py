@@ -113,7 +113,7 @@ class _Gatherer:
         self._first, self._last, self._rows = first, first, 0
         # A label's every digit counts, and the last column may turn out to be the label.
         self._exact = request.spelled(first.names) | {len(first.names) - 1} if not first.matrix else set()
-        self._narrow = not request.verbatim
+        self._narrow, self._gap_words = not request.verbatim, first.gap_words
         self._numbers, self._columns = _Pile(narrow=self._narrow), dict[int, _Pile]()
         self._beside = {name: _Pile() for name in ("labels", "weights", "lines") if getattr(first, name) is not None}
         self._files, self._invalid, self._frames = list[tuple[int, str]](), dict[int, str](), list[object]()
@@ -140,6 +140,7 @@ class _Gatherer:
         self._files += [file for file in block.files if file not in self._files[-1:]]
         self._invalid |= {self._rows + row: message for row, message in block.invalid.items()}
         self._frames += [block.original.frame] if block.original else []
+        self._gap_words |= block.gap_words
         self._last, self._rows = block, self._rows + len(block)
         size = sum(pile.nbytes for pile in (self._numbers, *self._columns.values(), *self._beside.values()))
         limits.check_count(block.source, size, limits.data_bytes(), "bytes of data", "train on a sample")
@@ -152,6 +153,7 @@ class _Gatherer:
             names=self._last.names,
             numbers=self._numbers.array(),
             columns={place: self._columns[place].whole() for place in sorted(self._columns)},
+            gap_words=self._gap_words,
             files=self._files,
             invalid=self._invalid,
             original=original and original._replace(frame=frames.joined(self._frames, self._first.source)),

@@ -174,6 +174,7 @@ class Table:
     image: tuple[int, ...] | None = None
     categories: frozenset[int] = frozenset()  # Columns that the file itself declares so.
     index: frozenset[int] = frozenset()  # Columns that the file itself declares to name the rows.
+    gap_words: frozenset[str] = frozenset()  # How a text file spells the gaps in its columns of numbers.
     separator: str = ","
     decimal: str | None = "."
     original: Original | None = None

@@ -42,6 +42,7 @@ class Parser:
     decimal: str | None
     spelled: set[int]  # Columns kept as text; those in which words or keys turn up join them.
     verbatim: bool = False
+    gap_words: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, source: str, layout: Layout, separator: str, request: Request) -> "Parser":
@@ -58,6 +59,7 @@ class Parser:
 
     def table(self, columns: Sequence[Cells], lines: Sequence[int] | Array, **more: Any) -> Table:
         more |= {"named": self.layout.named, "separator": self.separator, "decimal": self.decimal}
+        more |= {"gap_words": self.gap_words}
         return Table.of(self.source, self.layout.names, columns, len(lines), lines=np.asarray(lines, np.int64), **more)
 
     def column(self, place: int, texts: Sequence[str]) -> Cells:
@@ -73,6 +75,7 @@ class Parser:
         ):
             self.spelled.add(place)
             return text
+        self.gap_words |= set(text.levels).intersection(cells.GAPS)
         return self.numbers(text.numbers(self.decimal))
 
     def numbers(self, values: Array) -> Array:
@@ -140,8 +143,13 @@ class Parser:
         if any(not isinstance(own, Text) and _may_be_keys(own) for own in columns):
             return None
         columns = [own if isinstance(own, Text) else self.numbers(own) for own in columns]
-        strings = self._frame(text, range(width)) if self.verbatim else None
-        original = None if strings is None else self._original(strings.get_columns())
+        gapped = (
+            [] if self.gap_words else [p for p, own in enumerate(frame) if p not in self.spelled and own.has_nulls()]
+        )
+        strings = self._frame(text, range(width)) if self.verbatim or gapped else None
+        if strings is not None and gapped:
+            self.gap_words = frozenset({"NA"} if any(strings[:, place].eq("NA").any() for place in gapped) else {""})
+        original = self._original(strings.get_columns()) if strings is not None and self.verbatim else None
         return self.table(columns, np.arange(line, line + rows), original=original)
 
     def parse(self, text: str, line: int) -> Table:
