@@ -7,7 +7,6 @@ import importlib
 import io
 import json
 import lzma
-import os
 import struct
 import subprocess
 import sys
@@ -345,8 +344,8 @@ def test_a_damaged_file_loads_or_is_bad_data(kind, place, change, zipped, iris_m
     if zipped or kind in ("npz", "xlsx"):  # These have checksums.
         assert predicted == clean
     elif kind in ("csv", "jsonl", "arff", "libsvm"):  # Three bytes touch two lines at most, and may make a third.
-        before = len(os.path.commonprefix([predicted, clean]))
-        after = len(os.path.commonprefix([predicted[::-1], clean[::-1]]))
+        pairs = (zip(predicted[::step], clean[::step], strict=False) for step in (1, -1))
+        before, after = (np.cumprod([a == b for a, b in own]).sum() for own in pairs)
         assert before >= len(predicted) - 1 if change is None else before + after >= 148 and len(predicted) <= 152
     elif kind == "parquet":  # A changed value of a dictionary is in many rows.
         assert len(predicted) == 150

@@ -58,7 +58,8 @@ def test_one_table_by_any_route_gives_one_model_and_splits_into_its_values(seed)
         getattr(frame, writer)(f"data.{kind}")
         routes.append(cbptool.read_data(f"data.{kind}"))
         cbptool.split(f"data.{kind}", "a.parquet", "b.parquet", last=True)
-        assert pl.read_parquet(["a.parquet", "b.parquet"]).cast(frame.schema).equals(frame), kind
+        found = pl.read_parquet(["a.parquet", "b.parquet"]).cast({"day": pl.String})
+        assert found.to_dicts() == frame.cast({"day": pl.String}).to_dicts(), kind
     model = quick(routes[0], categorical="code")
     expected = model.predict_proba(routes[0])
     for data in routes[1:]:
@@ -131,7 +132,7 @@ def test_a_full_disk_is_one_line():
 def test_ids_join_back_in_every_format_of_predictions():
     for ids in ([f"{i:05}" for i in range(120)], [f"@u{i}" for i in range(120)]):
         model = quick(write("data.csv", [["who", "size", "label"], *zip(ids, SIZES, KINDS, strict=True)]))
-        assert cbptool.cv("data.csv", init="vq", k=4, epochs=1, folds=2)["predictions"]["who"].tolist() == ids
+        assert cbptool.cv("data.csv", init="vq", k=4, epochs=1, folds=2)["predictions"]["who"].cells() == ids
     model.save("m.h5")
     expected = {"who": ids, "prediction": predictions("data.csv", model)}
     readers = {"p.parquet": pd.read_parquet, "p.csv.gz": pd.read_csv, "p.jsonl": lambda p: pd.read_json(p, lines=True)}

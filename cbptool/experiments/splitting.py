@@ -69,7 +69,7 @@ def _held_out(truth: Array, groups: Array | None, options: SplitOptions) -> Arra
     if options.last:
         newest = np.arange(rows) >= rows - max(1, round(options.share * rows))
         return newest if groups is None else np.isin(groups, groups[newest])
-    if groups is not None and groups.max() >= folds.FEW_GROUPS:
+    if groups is not None and options.group is None:
         return held_out.held_out(truth, groups, options.share, options.seed)
     if groups is not None:
         return np.asarray(folds.by_group(truth, groups, np.array([1 - options.share, options.share]), rng) == 1)

@@ -8,6 +8,7 @@ import select
 import stat
 import sys
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -20,14 +21,13 @@ from cbptool.system.files import PathLike
 
 BLOCK = 4 << 20
 _START = 4096
-# The standard library's modules, and the bytes that their files start with.
+# The standard library's modules, the bytes that their files start with, and their errors.
 _COMPRESSORS = {
-    "gzip": rb"\x1f\x8b",
-    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
-    "lzma": rb"\xfd7zXZ",
-    "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd": rb"\x28\xb5\x2f\xfd",
+    "gzip": (rb"\x1f\x8b", "BadGzipFile"),
+    "bz2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", None),
+    "lzma": (rb"\xfd7zXZ", "LZMAError"),
+    "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd": (rb"\x28\xb5\x2f\xfd", "ZstdError"),
 }
-_DAMAGE = ("EOFError", "error", "BadGzipFile", "BadZipFile", "LZMAError", "ZstdError")  # Most are never imported.
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _PATIENCE = 0.02  # Seconds of silence after which a live stream's rows so far are answered.
 
@@ -136,12 +136,25 @@ def _unzipped(source: Source, stack: ExitStack) -> Source:
         return Source(source.name, cast(io.BufferedReader, member), False, False, names[0])
 
 
+@contextmanager
+def _damage(name: str, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, *errors) as error:
+        raise DataError(f"{name} is damaged or cut short: {first_line(error)}") from None
+
+
 def _unpacked(source: Source, stack: ExitStack) -> Source:
-    for module, magic in _COMPRESSORS.items():
+    for name, (magic, error) in _COMPRESSORS.items():
         if re.match(magic, source.start()):
-            source = Source(source.name, stack.enter_context(import_module(module).open(source.stream)), False, False)
+            module = import_module(name)
+            stack.enter_context(_damage(source.name, getattr(module, error) if error else OSError))
+            source = Source(source.name, stack.enter_context(module.open(source.stream)), False, False)
             break
-    return _unzipped(source, stack) if source.start().startswith(b"PK\3\4") else source
+    if not source.start().startswith(b"PK\3\4"):
+        return source
+    stack.enter_context(_damage(source.name, zipfile.BadZipFile))
+    return _unzipped(source, stack)
 
 
 @contextmanager
@@ -157,12 +170,7 @@ def opened(path: PathLike, live: bool = False) -> Iterator[Source]:
             raise DataError(f"{name}: {error.strerror}; name a data file") from None
         regular = stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
         source = Source(name, stream, regular, live and not regular)
-        try:
-            yield _unpacked(source, stack)
-        except Exception as error:
-            if type(error).__name__ in _DAMAGE or (type(error) is OSError and error.errno is None):  # As bz2 has it.
-                raise DataError(f"{name} is damaged or cut short: {first_line(error)}") from None
-            raise
+        yield _unpacked(source, stack)
 
 
 @contextmanager

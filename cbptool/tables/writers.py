@@ -4,7 +4,7 @@ import gzip
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 import numpy as np
@@ -35,13 +35,11 @@ def series_of(name: str, column: Cells) -> "pl.Series":
         is_coarse = column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] not in ("D", "ms", "us", "ns")
         return pl.Series(name, column.astype("M8[us]") if is_coarse else column, nan_to_null=True)
     levels = pl.Series(name, [level or None for level in (*column.levels, "")], pl.String)
-    if column.kind == "bool":
-        levels = levels.str.to_lowercase() == "true"
-    return (_typed(levels) if column.kind in ("int", "float") else levels).gather(column.codes)
+    return (_typed(levels) if column.kind in ("int", "float", "bool") else levels).gather(column.codes)
 
 
 def _typed(strings: "pl.Series", decimal: str | None = ".") -> "pl.Series":
-    """Cells of text as numbers, if that loses no digit and no spelling that matters, as it would of 007."""
+    """Cells of text as numbers or booleans, if that loses no digit and no spelling that matters, as it would of 007."""
     import polars as pl
 
     known = strings.set(strings.is_in(cells.GAPS), None)
@@ -49,6 +47,8 @@ def _typed(strings: "pl.Series", decimal: str | None = ".") -> "pl.Series":
         for kind in (pl.Int64, pl.UInt64):
             if (integers := known.cast(kind, strict=False)).null_count() == known.null_count():
                 return integers
+    if known.str.contains("^(?i:true|false)$").all():
+        return known.str.to_lowercase() == "true"
     pointed = known.str.replace_many([",", "."], [".", ","]) if decimal == "," else known
     if pointed.str.contains(_FRACTION).all():
         numbers = pointed.cast(pl.Float64)
@@ -123,15 +123,29 @@ def _write_jsonl(table: Table, stream: BinaryIO, _: str) -> None:
         stream.write(part.write_ndjson().encode())
 
 
-def _store(frame: "pl.DataFrame", stream: BinaryIO, metadata: dict[str, str] | None = None) -> None:
-    """Through memory, so that a full disk is Python's own error, with its cause."""
+def _as_parquet(frame: "pl.DataFrame", metadata: dict[str, str] | None = None) -> bytes:
+    """In memory, so that a full disk is Python's own error, with its cause."""
     content = io.BytesIO()
-    frame.write_parquet(content, metadata=metadata or None)
-    stream.write(content.getbuffer())
+    frame.write_parquet(content, metadata=metadata)
+    return content.getvalue()
+
+
+def _index_marks(frame: "pl.DataFrame", metadata: dict[str, str]) -> dict[str, str] | None:
+    """What marks the index for pandas. It looks in Arrow's schema, which must then fit what polars writes."""
+    import polars as pl
+
+    if "pandas" not in metadata or not parquet.index_of(frame.columns, metadata):
+        return None
+    marks, some = {key: metadata[key] for key in ("pandas", "ARROW:schema") if key in metadata}, frame.head(100)
+    with suppress(pl.exceptions.PolarsError):
+        if pl.read_parquet(_as_parquet(some, marks)).equals(some):
+            return marks
+    return {"pandas": metadata["pandas"]}
 
 
 def _write_parquet(table: Table, stream: BinaryIO, _: str) -> None:
-    _store(_frame(table, typed=True), stream, table.original and table.original.metadata)
+    frame = _frame(table, typed=True)
+    stream.write(_as_parquet(frame, _index_marks(frame, (table.original and table.original.metadata) or {})))
 
 
 def write_columns(blocks: Iterable[Mapping[str, Cells]], stream: BinaryIO, name: str) -> None:
@@ -140,7 +154,7 @@ def write_columns(blocks: Iterable[Mapping[str, Cells]], stream: BinaryIO, name:
     import polars as pl
 
     parts = [pl.DataFrame([series_of(*pair) for pair in columns.items()]) for columns in blocks]
-    _store(frames.joined(parts, name), stream)
+    stream.write(_as_parquet(frames.joined(parts, name)))
 
 
 def _write_npz(table: Table, stream: BinaryIO, name: str) -> None:

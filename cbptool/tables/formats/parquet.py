@@ -67,7 +67,7 @@ def read_parquet(source: Source, request: Request) -> Iterator[Table]:
     with parsing(source, "Parquet"):
         # By its descriptor, as polars takes a name for a pattern, and reads all of a file object for its metadata.
         content = f"/dev/fd/{source.stream.fileno()}" if source.seekable else source.whole().getvalue()
-        metadata = {key: value for key, value in pl.read_parquet_metadata(content).items() if key == "pandas"}
+        metadata = pl.read_parquet_metadata(content)
         yield from _tables(pl.scan_parquet(content), metadata, source, request)
 
 

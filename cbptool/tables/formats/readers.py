@@ -33,7 +33,7 @@ READERS: dict[str, tuple[Reader, str, bytes | None]] = {
 }
 # Files that are not read: how they start, what they are, and a way to convert them.
 _FOREIGN = {
-    rb"<stata_dta>|[\x66-\x73][\1\2]\1\0": (
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0": (
         "a Stata file",
         'in Python, pandas.read_stata(NAME).to_parquet("data.parquet")',
     ),
@@ -42,8 +42,8 @@ _FOREIGN = {
     rb"SQLite format 3\0": ("an SQLite database", 'sqlite3 -csv -header NAME "select * from TABLE" > data.csv'),
     rb"\xd0\xcf\x11\xe0": ("an old .xls workbook, or one with a password", "save it as .xlsx or .csv"),
     rb"(?s)PK.{26,70}mimetypeapplication/vnd.oasis": ("an OpenDocument file", "save it as .xlsx or .csv"),
-    rb"RD[AX][23]\n|X\n\0\0\0[\2\3]": ("a file of R", 'in R, write.csv(TABLE, "data.csv", row.names = FALSE)'),
-    rb"\x80[\2-\5]": ("a pickle, which is never loaded", "save its table as Parquet or CSV"),
+    rb"RD[AX][23]\n|X\n\0\0\0[\x02\x03]": ("a file of R", 'in R, write.csv(TABLE, "data.csv", row.names = FALSE)'),
+    rb"\x80[\x02-\x05]": ("a pickle, which is never loaded", "save its table as Parquet or CSV"),
 }
 
 
