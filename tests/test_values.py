@@ -72,7 +72,7 @@ def test_booleans_have_one_meaning():
     flags = [kind == "big" for kind in KINDS]
     pl.DataFrame({"flag": [None, *flags[1:]], "label": KINDS}).write_parquet("data.parquet")
     for options in ({}, {"categorical": "flag"}):
-        model = quick("data.parquet", **options)
+        model = cbptool.train("data.parquet", init="vq", **options)
         for words in (("0", "1"), ("false", "true"), ("FALSE", "True")):
             assert predictions(write("new.csv", [["flag"], *([words[flag]] for flag in flags)]), model) == KINDS
         assert model.predict(pd.DataFrame({"flag": flags})).tolist() == KINDS
