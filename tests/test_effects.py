@@ -100,8 +100,8 @@ def test_a_codebooks_add_up_to_its_margin(calibrated):
 @pytest.mark.parametrize("kind", ["mixed", "gaussian", "projected"])
 def test_the_top_reason_is_that_of_exact_shapley_values(kind):
     model, (x, _, _) = planted_model(kind), planted()
-    exact = np.array([shapley(log_odds(model), row, x[-100:]) for row in x[:50]])
-    assert np.mean(model.effects(x[:50]).effects.argmax(1) == exact.argmax(1)) >= 0.9
+    exact = np.array([shapley(log_odds(model), row, x[-200:]) for row in x[:40]])
+    assert np.mean(model.effects(x[:40]).effects.argmax(1) == exact.argmax(1)) >= 0.9
 
 
 @pytest.mark.parametrize("kind", ["mixed", "gaussian", "projected", "fsm"])
@@ -145,7 +145,8 @@ def test_the_kernel_for_rules_gives_shapley_values_exactly():
 
 def test_the_kernel_for_prototypes_gives_shapley_values():
     """Against a single point, no dependence is lost."""
-    model, x = planted_model("mixed"), planted()[0][:5]
+    x = planted()[0].round(1)
+    model, x = KINDS["mixed"](Dataset.from_arrays(x, np.linalg.norm(x[:, :7] - 0.5, axis=1) < 3)), x[:5]
     network = parts.subset(model.classifier, [], np.zeros(0, int), np.arange(len(model.classifier.votes)))
     one = replace(model.background, values=model.background.values[:1], gaps=model.background.gaps[:1])
     exact = np.array(

@@ -31,9 +31,7 @@ def _rules(network: MixedNetwork) -> kernels.Rules:
     owners[np.nonzero(present)[0], factors[present]] = columns[present]
     masks, (zero, one) = network.condition_masks[paths], np.moveaxis(network.condition_edges[paths], 2, 0)
     conditions = np.stack([factors, 2 * columns + (masks != 0), masks], 2).astype(np.int32)
-    return kernels.Rules(
-        conditions, floats(np.stack([np.ones(zero.shape), -zero], 2) / (one - zero)[..., None]), owners
-    )
+    return kernels.Rules(conditions, floats(np.stack([zero, 1 / (one - zero)], 2)), owners)
 
 
 class MixedEffects:

@@ -11,7 +11,8 @@ from cbptool.effects.background import Background
 from cbptool.effects.explainer import Explainer
 from cbptool.kernels.simd import pool
 
-_ROWS, _TURNS, _MOST_POINTS = 256, 8, 8
+_ROWS, _TURNS, _MOST_POINTS = 256, 32, 8
+_LEAST_ROWS = 8
 _LEAST_SCORES, _MOST_SCORES = 1 << 14, 1 << 18
 
 
@@ -29,11 +30,11 @@ def sampled(explainer: Explainer, encoded: Array, scores: int) -> Array:
     if explainer.predictor.kind == "mixed":
         return explainer.of(encoded).effects
     whole, pairs = explainer.background, scores // (2 * len(explainer.preprocessing.schema.inputs) + 2)
-    encoded, pairs = encoded[: max(_TURNS, pairs // 2)], min(pairs, _MOST_POINTS * len(encoded))
+    encoded, pairs = encoded[: max(_LEAST_ROWS, pairs)], min(pairs, _MOST_POINTS * len(encoded))
     stride = int(np.clip(len(whole.values) * len(encoded) // max(pairs, 1), 1, len(whole.values)))
-    effects = []
-    for turn, rows in enumerate(np.array_split(encoded, min(len(encoded), _TURNS))):
-        own = slice(turn * stride // _TURNS, None, stride)
+    effects, turns = [], min(len(encoded), _TURNS)
+    for turn, rows in enumerate(np.array_split(encoded, turns)):
+        own = slice(turn * stride // turns, None, stride)
         part = replace(explainer, background=Background(whole.values[own], whole.gaps[own]))
         effects.append(part.of(rows, seed=turn).effects)
     return np.concatenate(effects)

@@ -21,7 +21,7 @@ _TINY = 1e-20  # Products stay above it, and so clear of denormals.
 
 class Rules(NamedTuple):
     conditions: Array  # (rules, depth, 3) int32: the factor or -1, the row of the cells, and the mask
-    edges: Array  # (rules, depth, 2): a ramp's slope and shift
+    edges: Array  # (rules, depth, 2): where a ramp is 0, and its slope
     columns: Array  # (rules, FACTORS) int32: each factor's column; a filler has the one past the last
 
 
@@ -49,10 +49,10 @@ def _factors(cells: Array, count: int, conditions: Array, edges: Array, rule: in
             store(factors, (factor, row), 1.0)
     for depth in range(conditions.shape[1]):
         factor, feature, mask = conditions[rule, depth, 0], conditions[rule, depth, 1], conditions[rule, depth, 2]
-        slope, shift = edges[rule, depth, 0], edges[rule, depth, 1]
+        zero, slope = edges[rule, depth, 0], edges[rule, depth, 1]
         for row in range(0, count if factor >= 0 else 0, LANES):
             value = load(cells, (feature, row))
-            met = in_set(value, mask) if mask else ramp(value, slope, shift)
+            met = in_set(value, mask) if mask else ramp(value, zero, slope)
             store(factors, (factor, row), load(factors, (factor, row)) * met)
 
 
