@@ -52,9 +52,13 @@ for data, options in [
     *((cbptool.Dataset.from_arrays(array, x[:, 0] > 0), dict(init="auto")) for array in arrays),
 ]:
     model = cbptool.train(data, **options)
-    cbptool.predict(data, model, proba=True, reject=0.9)
+    cbptool.predict(data, model, proba=True, reject=0.9, reasons=1)
+    cbptool.check(data, model)
     cbptool.evaluate(data, model)
 cbptool.cv(penguins, folds=2)
+for init in ("vq", "auto"):
+    mass = cbptool.read_data(penguins, label="body_mass_g", task="number")
+    cbptool.predict(mass, cbptool.train(mass, init=init), reasons=1, interval=0.8)
 """
 
 

@@ -39,12 +39,11 @@ def table(classes: int = 3) -> Dataset:
 
 
 def _use(model: Model, data: Dataset) -> None:
-    model.predict(data)
-    api.evaluate(data, model)
-    api.check(data, model)
-    if model.classes:
-        api.predict(data, model, proba=True, reject=0.5)
-        api.explain(data, model)
+    extras: dict[str, Any] = {"proba": True, "reject": 0.5} if model.classes else {"interval": 0.9}
+    api.predict(data, model)
+    api.predict(data, model, reasons=2, **extras)
+    for use in (api.evaluate, api.explain, api.check):
+        use(data, model)
 
 
 def _train(data: Dataset, **options: Any) -> None:
@@ -57,7 +56,8 @@ def _backpropagation() -> None:
 
 def _mixed() -> None:
     for classes in (2, 3, 0):
-        _train(table(classes), init="auto")
+        for parts in (None, 4):
+            _train(table(classes), init="auto", k=parts)
 
 
 def _quantizers() -> None:
@@ -65,6 +65,9 @@ def _quantizers() -> None:
     for method in QUANTIZERS:
         _use(api.calibrate(data, api.quantize(data, k=12, method=method)), data)
     api.quantize(data, k="auto")
+    segments = api.quantize(data, k="2-4")
+    api.predict(data, segments, distance=True)
+    api.evaluate(data, segments)
     api.quantize(_rows(2000, 64), k=100, method="kmeans", scale="standard")
 
 
