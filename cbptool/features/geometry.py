@@ -48,7 +48,7 @@ def emphasis(x: Array, labels: Array) -> Array:
     return np.asarray(telling**constants.EMPHASIS_POWER * np.sqrt(telling / (telling + constants.FAINT_RELEVANCE)))
 
 
-def _mistakes_of_neighbours(x: Array, labels: Array) -> int:
+def mistakes_of_neighbours(x: Array, labels: Array) -> int:
     return int(np.count_nonzero(labels[rank(x, x, min(2, len(x)))[0]] != labels[:, None]))
 
 
@@ -67,7 +67,7 @@ def smoothness(x: Array, labels: Array) -> float:
     means are no better than chance, fine structure is the only hope, though noise columns may hide it.
     """
     by_means = _mistakes_of_means(x, labels)
-    ratio = (_mistakes_of_neighbours(x, labels) + 2) / (by_means + 2)
+    ratio = (mistakes_of_neighbours(x, labels) + 2) / (by_means + 2)
     by_chance = len(labels) - np.square(np.bincount(labels)).sum() / len(labels)
     skill = 1 - by_means / max(by_chance, 1)
     smooth = np.interp(ratio, [constants.FINE_RATIO, constants.SMOOTH_RATIO], [0, 1])
