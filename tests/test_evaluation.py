@@ -178,6 +178,13 @@ def test_cv_of_a_number_leaves_a_slip_out_and_says_so(init, caplog):
     assert np.ptp([np.median(columns["label"][columns["fold"] == fold]) for fold in (1, 2, 3)]) < 10
 
 
+def test_cv_names_slips_that_are_too_many_to_leave_out(caplog):
+    x, y = prices(300, 0)
+    y[:4] = [1e9, 3e9, 2e9, 1.5e9]
+    assert cbptool.cv(as_data(x, y), folds=3)["rows"] == 300
+    assert "count in these figures; the farthest is at X, row 2" in caplog.text
+
+
 def test_cv_keeps_copies_on_one_side_and_ids_as_written():
     rng = np.random.default_rng(0)
     x, y = np.repeat(rng.normal(size=(150, 4)), 4, 0), np.repeat(rng.integers(2, size=150), 4)

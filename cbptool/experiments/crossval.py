@@ -16,7 +16,7 @@ from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.options.stages import TrainOptions
 from cbptool.options.using import CvOptions
-from cbptool.progress import advance, hushed
+from cbptool.progress import advance, hushed, warn
 from cbptool.stages.using.predict import Columns, ids_of, with_ids
 from cbptool.stages.using.requests import block_slices
 from cbptool.tables.dataset import Dataset
@@ -78,6 +78,9 @@ def cross_validate(data: Dataset, options: CvOptions) -> Document:
         accuracies = [float(np.mean(own == truth)) for own, truth in pairs]
         pooled |= {"accuracy_std": statistics.stdev(accuracies), "fold_accuracy": accuracies}
     else:
+        if any(model.stages[-1]["data"]["rows"] < len(train) for model, (train, _) in zip(models, folds, strict=True)):
+            farthest = rows.data.table.place(int(np.abs(rows.truth - np.median(rows.truth)).argmax()))
+            warn(f"Some folds left out labels as slips, which count in these figures; the farthest is at {farthest}.")
         errors = [root_mean_square(own - truth) for own, truth in pairs]
         pooled |= {"rmse_std": statistics.stdev(errors), "fold_rmse": errors}
     return pooled | {
