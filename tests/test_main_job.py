@@ -146,7 +146,11 @@ def test_training_goes_on_from_a_model_for_just_the_epochs_given(iris_model):
     ],
 )
 def test_a_failure_is_one_line_with_its_status_and_no_output(line, status, says, iris_model):
-    assert says in refused(line.format(iris=IRIS, model=iris_model), "-o out.h5", status=status)
+    assert says in refused(
+        line.format(iris=IRIS, model=iris_model),
+        "-o out.txt" if line.startswith("eval") else "-o out.h5",
+        status=status,
+    )
     assert not list(Path().iterdir())
 
 

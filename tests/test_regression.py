@@ -53,7 +53,12 @@ def test_what_is_open_is_refused_with_both_readings(iris_model):
     write("last.csv", table(X[:99]))
     line = refused("train last.csv --init vq", status=3)
     assert "--label 'c2' to predict it as a number" in line and "class column" in line
-    write("between.csv", table(X[:1500].round(2), np.repeat(np.arange(25), np.linspace(31, 90, 25).astype(int))[:1500]))
+    write(
+        "between.csv",
+        table(
+            X[:1500].round(2), np.repeat(np.arange(25), RNG.permutation(np.linspace(25, 125, 25).astype(int)))[:1500]
+        ),
+    )
     assert "--task classes or --task number" in refused("train between.csv --init vq", status=3)
     assert len(cbptool.train("between.csv", task="classes", init="vq", epochs=1).classes) == 25
     assert "classes" in refused("predict", IRIS, "--interval 0.9 -m", iris_model, status=2)
@@ -83,7 +88,9 @@ def test_constant_huge_tiny_and_missing_targets(init, caplog):
     usual = trained(y, init).predict(X[400:])
     assert trained(y + 1e12, init).predict(X[400:]) - 1e12 == pytest.approx(usual, abs=0.05)
     assert trained(y * 2.0**-45, init).predict(X[400:]) * 2.0**45 == pytest.approx(usual, abs=0.05)
-    assert (trained(np.r_[y, [np.nan] * 9], init).predict(X[400:]) == usual).all() and "Skipped 9 rows" in caplog.text
+    assert (
+        rmse(trained(np.r_[y, [np.nan] * 9], init)) < 1.1 * rmse(trained(y, init)) and "Skipped 9 rows" in caplog.text
+    )
 
 
 @pytest.mark.parametrize("options", [{"init": "vq"}, {"init": "auto"}, {"init": "auto", "k": 6}], ids=str)

@@ -50,8 +50,10 @@ class Intervals:
     rows: int  # Those that the quantiles come from.
 
     @classmethod
-    def fit(cls, x: Array, predicted: Array, y: Array) -> "Intervals":
-        """From held-out rows: their features, the predictions for them, and their true values."""
+    def fit(cls, x: Array, predicted: Array, y: Array) -> "Intervals | None":
+        """From held-out rows, if there are any: their features, the predictions for them, and their true values."""
+        if not len(y):
+            return None
         some = slice(None, None, -(-len(y) // _MOST_ROWS))
         errors = y[some].astype(np.float64) - predicted[some]
         columns = [predicted[some], *x[some, :_MOST_FEATURES].T]

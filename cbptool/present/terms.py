@@ -52,7 +52,7 @@ class _Terms:
         return self.by_slot(column, "places", network.places[own].tolist()) | {"groups": groups}
 
     def _set(self, column: int, mask: int) -> Term:
-        met = (mask >> self.network.groups[self.network.slots_of(column)] & 1).astype(bool)
+        met = (np.int64(mask) >> self.network.groups[self.network.slots_of(column)] & 1).astype(bool)
         if not self.network.levels[column]:
             return {"operator": "is not missing" if met[0] else "is missing", "value": None}
         # The shorter way to say it. A level that training never saw goes with the gaps.

@@ -10,6 +10,11 @@ _RARE_ROWS = 10
 _EQUAL_SIZES = 0.35  # The most that the sizes of about equally large classes vary, as a share of their mean.
 
 
+def _tapers(counts: Array) -> bool:
+    """Whether neighbouring values are about as common, and thin out to a tail, as ages do and codes do not."""
+    return bool(np.mean(counts < counts.mean() / 4) > 0.2 and np.corrcoef(counts[1:], counts[:-1])[0, 1] > 0.8)
+
+
 def task_of(values: Array) -> str | None:
     """One of "classes" and "number", or None where whole numbers could be either."""
     levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
@@ -20,4 +25,4 @@ def task_of(values: Array) -> str | None:
     if len(levels) <= limits.CLASSES and counts.mean() >= 2 and counts.std() <= _EQUAL_SIZES * counts.mean():
         return "classes"
     is_rare = counts < max(_RARE_ROWS, counts.mean() / 2)
-    return "number" if is_rare.mean() > 0.5 or len(levels) > limits.CLASSES else None
+    return "number" if is_rare.mean() > 0.5 or len(levels) > limits.CLASSES or _tapers(counts) else None

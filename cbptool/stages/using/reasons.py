@@ -21,18 +21,21 @@ def _ranked(model: Model, data: Dataset) -> tuple[Array, Array]:
     return blame, blame
 
 
-def _cells(data: Dataset, place: int | None, rows: Array, is_number: bool) -> Array:
-    """Numbers as floats and all else as text; a gap is None."""
+def cells_of(data: Dataset, place: int | None, rows: Array, is_number: bool) -> Array:
+    """Numbers as Python's own, whole ones as integers, and all else as text; a gap is None."""
     if place is None:  # A sparse table leaves its zeros out.
         return np.zeros(len(rows), object)
     table = data.table
-    if is_number and not table.holds_text(place):
-        values = table.values(place)[rows].astype(np.float64)
-        return np.where(np.isnan(values), None, values)  # type: ignore[call-overload, no-any-return]
-    text = table.text(place).take(rows)
-    words = text.mapped([level or None for level in text.levels], object)
-    values = table.values(place)[rows].astype(np.float64) if is_number else np.nan
-    return np.where(np.isfinite(values), values, words)
+    is_number = is_number and table.kind(place) != "time"
+    values = table.values(place)[rows].astype(np.float64) if is_number else np.full(len(rows), np.nan)
+    cells, is_word = values.astype(object), ~np.isfinite(values)
+    is_whole = (np.abs(values) < 2**53) & (np.rint(values) == values)
+    cells[is_whole] = values[is_whole].astype(np.int64)
+    cells[is_word] = None
+    if is_word.any() and (table.holds_text(place) or not is_number):
+        text = table.text(place).take(rows[is_word])
+        cells[is_word] = text.mapped([level or None for level in text.levels], object)
+    return cells
 
 
 def reasons(model: Model, data: Dataset, number: int) -> dict[str, Text | Array]:
@@ -42,7 +45,7 @@ def reasons(model: Model, data: Dataset, number: int) -> dict[str, Text | Array]
     values = np.empty(chosen.shape, object)
     for column in np.unique(chosen).tolist():
         rows, ranks = np.nonzero(chosen == column)
-        values[rows, ranks] = _cells(data, places.get(inputs[column].name), rows, inputs[column].role == "numeric")
+        values[rows, ranks] = cells_of(data, places.get(inputs[column].name), rows, inputs[column].role == "numeric")
     columns: dict[str, Text | Array] = {}
     for rank, own in enumerate(chosen.T):
         columns[f"reason_{rank + 1}"] = Text(own, [column.name for column in inputs])
