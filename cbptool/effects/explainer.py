@@ -1,7 +1,7 @@
 """A model's score for each row, split into a base and an effect for each input column."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -58,24 +58,27 @@ class Explainer:
     def _positive(self) -> int | None:
         return self.target.positive_index if isinstance(self.target, Classes) and self.predictor.calibrated else None
 
-    @cached_property
-    def contrasts(self) -> Array:
-        """For each class that a score may be about, the weights of the outputs."""
-        if not isinstance(self.target, Classes):
-            return np.array([[self.target.deviation if self.target else 0.0]])
-        classes = self.target.outputs
-        centred = (np.eye(classes) - 1 / classes) * (2 if classes == 2 else 1)
-        return np.asarray(centred / getattr(self.predictor, "temperature", 1.0))
+    @property
+    def _scale(self) -> float:
+        """Of an output. With two classes, the log-odds are twice an output's lead over the mean."""
+        if isinstance(self.target, Number):
+            return self.target.deviation
+        return (1 if self._positive is None else 2) / float(getattr(self.predictor, "temperature", 1))
+
+    def of_outputs(self, outputs: Array, about: Array | int) -> Array:
+        """The scores for these outputs (rows, outputs). A number's lacks its mean, which could drown the differences."""
+        outputs = np.maximum(outputs, _LOWEST, dtype=np.float64)
+        own = outputs[np.arange(len(outputs)), about]
+        mean = np.einsum("ij->i", outputs) / outputs.shape[1] if outputs.shape[1] > 1 else 0
+        return np.asarray(self._scale * (own - mean))
 
     def scores(self, encoded: Array, about: Array) -> Array:
-        """A number's is still without its mean, which could drown the differences."""
         x, predictor = self.preprocessing.scaled(encoded), self.predictor
         if isinstance(predictor, Codebook) and self.measure == "margin":
             owners = predictor.describe().classes if predictor.calibrated else np.arange(len(predictor))
             own, rival = (rank(x, predictor.prototypes, 1, (about, owners, side))[1][:, 0] for side in (SAME, RIVAL))
             return np.nan_to_num(rival.astype(np.float64) - own, posinf=0, neginf=0)
-        outputs = np.maximum(predictor.outputs_of(x), _LOWEST, dtype=np.float64)
-        return np.asarray(np.einsum("ij,ij->i", outputs, self.contrasts[about]))
+        return self.of_outputs(predictor.outputs_of(x), about)
 
     def _about(self, encoded: Array) -> Array:
         if self.measure == "number" or self._positive is not None:
@@ -96,7 +99,7 @@ class Explainer:
         effects = np.zeros((len(x), sources.max() + 1))
         for label in np.unique(about):
             rows = np.flatnonzero(about == label)
-            base[rows], own = self._mixed.of(x[rows], self.contrasts[label])
+            base[rows], own = self._mixed.of(x[rows], partial(self.of_outputs, about=label))
             for feature, column in enumerate(sources):
                 effects[rows, column] += own[:, feature]
         # What rounding and the quadrature have left over goes to the columns by the sizes of their effects.

@@ -1,5 +1,6 @@
 """The effects of a mixed network, part by part: Shapley values add up as the parts do."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -58,18 +59,19 @@ class MixedEffects:
         members = floats(part == np.arange(count)[:, None, None])
         return np.asarray(np.einsum("gbu,cbu->gcu", members / members.sum(1, keepdims=True), np.exp(-costs)))
 
-    def of(self, x: Array, contrast: Array) -> tuple[float, Array]:
-        """The base and the effects (rows, columns), for this weighted sum of the network's outputs."""
+    def of(self, x: Array, score: Callable[[Array], Array]) -> tuple[float, Array]:
+        """The base and the effects (rows, columns), for a score that is linear in the network's outputs."""
         network, cells = self._network, parts.cells_of(self._network, x)
-        weights = network.as_outputs(np.eye(len(network.bias))) @ contrast
-        (places, groups), sizes = self._read(cells), network.effects @ weights
-        effects = cells.of(network.curves @ weights)
+        curves, sizes, votes, [base] = (
+            score(network.as_outputs(own))
+            for own in (network.curves, network.effects, network.votes, network.bias[None])
+        )
+        places, groups = self._read(cells)
+        effects = cells.of(curves)
         effects += kernels.rule_effects(places, groups, self._rules, self._terms * floats(sizes)[:, None])
-        base = network.bias @ weights + self._shares @ sizes
+        base += self._shares @ sizes
         if len(network.votes):
-            heights = np.tile(network.votes @ weights * np.exp(network.extents), (len(self._means), 1)) / len(
-                self._means
-            )
+            heights = np.tile(votes * np.exp(network.extents), (len(self._means), 1)) / len(self._means)
             units = kernels.Prototypes(network.centres.T, network.weights.T, network.costs.T, self._means, heights)
             effects += kernels.prototype_effects(places, groups + network.group_starts[:-1], units, NODES)
             base += (heights * self._means.prod(1)).sum()

@@ -50,7 +50,7 @@ def _curves(subject: Subject, place: int, abouts: Array) -> list[tuple[int, Arra
         return []
     own = network.slots_of(feature)
     outputs = network.as_outputs(network.curves[own][:-1])
-    return [(about, network.knots[own][:-1], outputs @ explainer.contrasts[about]) for about in abouts]
+    return [(about, network.knots[own][:-1], explainer.of_outputs(outputs, about)) for about in abouts]
 
 
 def _chart(subject: Subject, place: int, values: Array, about: Array, effects: Array, limits: Array) -> str:
