@@ -14,6 +14,8 @@ import numpy as np
 import polars as pl
 
 import cbptool
+from cbptool import Dataset
+from cbptool.kernels.simd import pool
 from cbptool.model.model import Model
 
 COLUMNS, ROWS, BACKGROUND = 8, 200, 400
@@ -27,14 +29,13 @@ KINDS = {
 }
 
 
-def dataset(x, y):
-    return cbptool.Dataset.from_arrays(x, y)
-
-
 def exact(model, x, rows):
     """Shapley's formula over all subsets of the columns, with these rows as the background."""
     known = (np.arange(2**COLUMNS)[:, None] >> np.arange(COLUMNS) & 1).astype(bool)
-    sizes, shares = known.sum(1, keepdims=True), np.array([1 / (COLUMNS * math.comb(COLUMNS - 1, s)) for s in range(8)])
+    sizes, shares = (
+        known.sum(1, keepdims=True),
+        np.array([1 / (COLUMNS * math.comb(COLUMNS - 1, s)) for s in range(COLUMNS)]),
+    )
     weights = np.where(known, shares[sizes - 1], -shares[np.minimum(sizes, COLUMNS - 1)])
     values = []
     for row, about in zip(x, model.effects(x).about, strict=True):
@@ -46,9 +47,9 @@ def exact(model, x, rows):
 def against_exact(name, x, y, kinds):
     """The share of rows with the same top reason: against the model's own background, and against training rows."""
     rng, number = np.random.default_rng(0), y.dtype.kind == "f"
-    x, y, tested = x[ROWS:][:8000], y[ROWS:][:8000], x[:ROWS]
+    x, y, tested = x[ROWS:][:4000], y[ROWS:][:4000], x[:ROWS]
     for kind in kinds[: 2 if number else None]:
-        model = KINDS[kind](dataset(x, y))
+        model = KINDS[kind](Dataset.from_arrays(x, y))
         top = (lambda effects: np.abs(effects).argmax(1)) if number else (lambda effects: effects.argmax(1))
         ours = top(model.effects(tested).effects)
         backgrounds = model.background.points, x[rng.choice(len(x), BACKGROUND)]
@@ -81,7 +82,7 @@ def speed(folder, name):
     )
     number = name.startswith("numbers")
     model = cbptool.train(
-        dataset(train.drop("target"), train["target"]), init="auto", task="number" if number else "classes"
+        Dataset.from_arrays(train.drop("target"), train["target"]), init="auto", task="number" if number else "classes"
     )
     both = pl.concat([train, test], how="vertical_relaxed").to_pandas()
     both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
@@ -96,8 +97,8 @@ def speed(folder, name):
         n_jobs=1,
         verbose=-1,
     )
-    held, stop = [(x[cut : len(train)], y[cut : len(train)])], lightgbm.early_stopping(60, verbose=False)
-    peer.fit(x[:cut], y[:cut], eval_set=held, callbacks=[stop])
+    held, stop = slice(cut, len(train)), lightgbm.early_stopping(60, verbose=False)
+    peer.fit(x[:cut], y[:cut], eval_X=(x[held],), eval_y=(y[held],), callbacks=[stop])
     model.effects(test.drop("target")[:1])  # Loads the kernels.
     fresh, began = Model.restored(model.stored()), time.process_time()
     fresh.effects(test.drop("target"))
@@ -110,8 +111,6 @@ def speed(folder, name):
 
 
 def main():
-    from cbptool.kernels.simd import pool
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path)
     parser.add_argument("--only", choices=["planted", "exact", "speed"])
@@ -120,7 +119,7 @@ def main():
     if given.only in (None, "planted"):
         x, y, causes = planted()
         for kind in given.kinds:
-            top = KINDS[kind](dataset(x[:4000], y[:4000])).effects(x[4000:]).effects.argmax(1)
+            top = KINDS[kind](Dataset.from_arrays(x[:4000], y[:4000])).effects(x[4000:]).effects.argmax(1)
             print(f"{'planted causes':28} {kind:9} {np.mean((top == causes[4000:])[causes[4000:] >= 0]):6.1%}")
         against_exact("planted", x, y, given.kinds)
     for name in EIGHT if given.only in (None, "exact") else ():

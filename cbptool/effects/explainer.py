@@ -66,7 +66,7 @@ class Explainer:
         return (1 if self._positive is None else 2) / float(getattr(self.predictor, "temperature", 1))
 
     def of_outputs(self, outputs: Array, about: Array | int) -> Array:
-        """The scores for these outputs (rows, outputs). A number's lacks its mean, which could drown the differences."""
+        """The scores of outputs (rows, outputs). A number's lacks its mean, which could drown the differences."""
         outputs = np.maximum(outputs, _LOWEST, dtype=np.float64)
         own = outputs[np.arange(len(outputs)), about]
         mean = np.einsum("ij->i", outputs) / outputs.shape[1] if outputs.shape[1] > 1 else 0

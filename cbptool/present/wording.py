@@ -51,6 +51,11 @@ def value(cell: Any) -> str:
     return "(gap)" if cell in (None, "") else str(cell)
 
 
+def typical(cell: Any) -> str:
+    """A prototype's value. It has none where its rows have gaps, or only rare categories."""
+    return "-" if cell is None else value(cell)
+
+
 def effect(size: float, largest: float) -> str:
     """With a sign, and as many decimals as give the largest of its kind three digits."""
     if not 1e-4 <= largest < 1e12:

@@ -14,7 +14,7 @@ def _is_segment(result: Result) -> bool:
 
 
 def _headline(result: Result) -> str:
-    row = f"Row {result['row']}" + (f" ({result['id']})" if result["id"] is not None else "")
+    row = f"Row {result['row']}" + (f" ({result['id']})" if result["id"] else "")
     if _is_segment(result):
         said = f"is in segment {result['prediction']}"
     elif result["probability"] is None:
@@ -82,8 +82,10 @@ def _cases(result: Result) -> View:
         like = [(name, u["class"] or "", u["nearest_row"]) for name, u in zip(names, shown, strict=True)]
         yield table(["Unit", "class", "most like row"], like, "ll")
         return
-    centres = [result["values"], *(unit["centre"] for unit in shown)]
-    rows = [[name, *(wording.value(centre[name]) for centre in centres)] for name in _columns(result, shown)]
+    rows = [
+        [name, wording.value(result["values"][name]), *(wording.typical(unit["centre"][name]) for unit in shown)]
+        for name in _columns(result, shown)
+    ]
     if segments:
         yield paragraph("The centres of its segment and of the next nearest:")
     elif result["probability"] is None:

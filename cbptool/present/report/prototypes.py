@@ -57,7 +57,8 @@ def _shown(subject: Subject, cells: Array, truth: Array) -> Section:
         shades = [figures.BLUE if subject.label else subject.palette[label] for label in units.classes[shown]]
         return {"units": cards, "curves": figures.profiles(preprocessing.undo(units.centres[shown]), shades)}
     records = prototypes.records(model, shown.tolist())
-    cards = [card | {"cells": list(record.items())[:_COLUMNS]} for card, record in zip(cards, records, strict=True)]
+    known = ([(name, cell) for name, cell in record.items() if cell is not None] for record in records)
+    cards = [card | {"cells": cells[:_COLUMNS]} for card, cells in zip(cards, known, strict=True)]
     return {"units": sorted(cards, key=lambda card: card["outcome"] or 0) if subject.label else cards}
 
 
