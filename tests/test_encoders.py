@@ -87,6 +87,7 @@ def test_amounts_have_their_own_decimal_mark_and_may_be_singular():
         ([f"{size} kg" for size in SIZES], "3 lb"),
         ([f"${size}" for size in SIZES], "#DIV/0!"),
         (TELLING["censored"], "9a"),
+        (TELLING["censored"], "1,5"),
     ],
 )
 def test_a_stray_word_or_unit_is_refused_with_its_line(cells, odd):
@@ -158,6 +159,7 @@ def test_a_mean_target_is_shrunk_towards_the_overall_mean():
 def untidy():
     """A column for every encoder."""
     columns = {name.replace(" ", "_"): cells for name, cells in TELLING.items()} | {
+        "note": [["n.d.", "<LOD", "lost"][i % 3] if i % 5 == 0 else noise for i, noise in enumerate(NOISE)],
         "count": np.where(np.arange(ROWS) % 20, np.arange(ROWS) % 17, -999),
         "shop": ["head"] * 60 + shops(100, ROWS - 60)[0],
         "sold": ["" if i % 50 == 0 else m for i, m in enumerate(MOMENTS)],
@@ -184,6 +186,7 @@ def test_one_row_is_encoded_as_the_table_is_and_after_storing(untidy, compact):
 def test_decoding_shows_only_possible_values(untidy):
     encoding, x = encoded(untidy)
     own = encoding.decode(x)
+    assert len(encoding.levels["note"]) == 4 and len(encoding.levels["codes"]) > 28
     assert [row["censored"] for row in own] == TELLING["censored"]
     assert [row["gap"] for row in own] == [None if cell == "NA" else cell for cell in TELLING["gap"]]
     assert {row["shop"] for row in own[:60]} == {"head"} and None in {row["shop"] for row in own}

@@ -59,7 +59,7 @@ def test_far_values_in_every_column_cost_little(kind, odd):
 
 def test_a_sentinel_is_a_gap_and_a_far_step_of_a_scale_is_not():
     x, y = two_classes(200)
-    x[:, 3] = np.tile([1, 2, 3, 4, 50], 40)
+    x[:, 3] = np.tile([4.99, 9.99, 12.99, 14.99, 99.99], 40)
     x[::10, 0] = -999
     model = cbptool.quantize(Dataset.from_arrays(x, y), k=2)
     assert model.preprocessing.encoding.names == ["x1", "x2", "x3", "x4", "x1="]

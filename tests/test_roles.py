@@ -70,6 +70,24 @@ def test_a_measurement_is_kept(name, values):
     assert role_of(name, values) == "numeric"
 
 
+@pytest.mark.parametrize(
+    ("values", "role"),
+    [
+        ([f"ORD {1000 + i}" for i in range(ROWS)], "id"),
+        ([f"{1000 + i % 150}{'ABCDEFGHJK'[i % 10]}Z" for i in range(ROWS)], "categorical"),
+        ([f"A/{i % 7} {i}" if i % 4 == 0 else 1000 + i // 2 for i in range(ROWS)], "hybrid"),
+        ([f"A/{i % 7} {i}" if i % 4 == 0 else 1000 + i for i in range(ROWS)], "id"),
+        ([["n.d.", "<LOD", "lost"][i % 3] if i % 5 == 0 else x for i, x in enumerate(X[:, 0])], "hybrid"),
+        (["1st", "2nd", "3rd", "4th", "5th", "6th"] * 50, "categorical"),
+        ([f"{i % 12 + 1}/{i % 11 + 1}/2024" for i in range(ROWS)], "ignored"),
+        ([2**62 + i * 7919 for i in RNG.permutation(ROWS)], "id"),
+    ],
+)
+def test_codes_that_look_like_numbers_are_not_refused(values, role):
+    assert role_of("c", values) == role
+    assert ("c" in cbptool.quantize("data.csv", k=2).info()["columns"]) == (role in ("categorical", "hybrid"))
+
+
 def test_no_column_is_left_out_where_that_is_promised():
     days = pandas.date_range("2024-01-01", periods=ROWS, freq="min")
     frame = pandas.DataFrame({"id": IDS, "at": days, "code": [f"u{i}" for i in range(ROWS)], "label": X[:, 0]})
@@ -92,7 +110,7 @@ def test_the_label_na_is_a_gap_where_the_file_or_the_user_says_so(caplog):
 
 
 def test_the_label_na_is_otherwise_a_class_or_refused(caplog):
-    assert labelled("abc", 15) == (["NA", "a", "b", "c"], 300) and "--missing 'NA'" in caplog.text
+    assert labelled("abc", 15, gap="") == (["NA", "a", "b", "c"], 300) and "--missing 'NA'" in caplog.text
     with pytest.raises(DataError, match=r"--missing 'NA'.*--classes"):
         labelled("abc", 100, gap="NA")
     assert labelled("abc", 100, gap="NA", classes=["NA,a,b,c"]) == (["NA", "a", "b", "c"], 300)

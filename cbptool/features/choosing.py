@@ -38,7 +38,10 @@ def _from_text(inputs: Inputs, column: Column, compact: bool) -> list[Encoder]:
     number = Amounts([name], filled=not compact, unit=unit.pattern, decimal=unit.decimal if unit.pattern else None)
     if column.role == "hybrid":
         values = replace(replace(number, words=True).fit(inputs, marks=False), gaps=[True])
-        return [values, _categories(inputs, name, compact, None if guessing.holds_codes(words) else unit.pattern)]
+        return [
+            values,
+            _categories(inputs, name, compact, None if guessing.holds_codes(counts, words) else unit.pattern),
+        ]
     layouts = times.layouts_of([word for word in words if word not in inputs.gaps])
     if column.role == "time" or (len(layouts) == 1 and 2 * len(words) > len(counts)):
         return [Times.of(inputs, name, (layouts or [times.ISO])[0], column.role != "time", not compact)]

@@ -10,6 +10,7 @@ import numpy as np
 from cbptool.errors import ModelError, quote
 from cbptool.features.encoders.base import Graph, Inputs, Record, is_number, require_all
 from cbptool.features.encoders.numbers import Numbers, Reader
+from cbptool.tables import cells
 from cbptool.tables.meaning.amounts import Unit
 
 
@@ -41,9 +42,10 @@ class Amounts(Numbers):
             return super().reader(inputs)
         text, unit = table.text(place), Unit(self.unit, self.decimal or table.decimal)
         numbers = [None if level in inputs.gaps else unit.value(level) for level in text.levels]
-        if not self.words:
-            read = {level for level, number in zip(text.levels, numbers, strict=True) if number is not None}
-            table.check_numbers(np.array([place]), inputs.gaps | read)
+        unread = {level for level, number in zip(text.levels, numbers, strict=True) if number is None}
+        refused = set(filter(cells.is_number, unread)) if self.words else unread
+        if refused - inputs.gaps:
+            table.check_numbers(np.array([place]), inputs.gaps | set(text.levels) - refused)
         values = text.mapped(numbers)[:, None]
         return lambda rows, _: values[rows]
 
@@ -52,7 +54,7 @@ class Amounts(Numbers):
         if type(cell) is not str:
             return [cell]
         value = Unit(self.unit, self.decimal or ".").value(cell)
-        return [value] if value is not None else [math.nan] if self.words else None
+        return [value] if value is not None else [math.nan] if self.words and not cells.is_number(cell) else None
 
     def graph_input(self, g: Graph) -> str:
         """An amount comes without its unit. Beside words it comes as text."""

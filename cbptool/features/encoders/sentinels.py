@@ -13,14 +13,21 @@ _NINES = re.compile(r"-?9{2,}(\.9+)?")
 _FEW_VALUES = 10  # Among fewer, a far value may be just one more step of a scale.
 
 
+def _least_leap(value: float, levels: int) -> float:
+    """In ranges of the other values."""
+    is_nines = _NINES.fullmatch(cells.spell(value))
+    if levels > _FEW_VALUES:
+        return 1 if is_nines else constants.SENTINEL_LEAP
+    return 2 * constants.SENTINEL_LEAP if is_nines and value % 1 == 0 else np.inf
+
+
 def _far_ends(values: Array) -> list[float]:
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) < 4:
         return []
     found, width = [], levels[-2] - levels[1]
     for end, neighbour in ((0, 1), (-1, -2)):
-        is_nines, leap = bool(_NINES.fullmatch(cells.spell(levels[end]))), abs(levels[end] - levels[neighbour])
-        is_far = leap > width if is_nines else leap > constants.SENTINEL_LEAP * width and len(levels) > _FEW_VALUES
+        is_far = abs(levels[end] - levels[neighbour]) > _least_leap(levels[end], len(levels)) * width
         if is_far and counts[end] > 1 and levels[end]:
             found.append(float(levels[end]))
     return found

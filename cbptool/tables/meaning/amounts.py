@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from cbptool.arrays import Array
@@ -19,6 +19,7 @@ _AMOUNT = re.compile(
 )
 _LONGEST = 48
 _SOME_LEVELS = 1000
+_FEW_UNITS, _FEW_VALUES = 2, 20
 
 
 def _parts(text: str) -> tuple[str, str] | None:
@@ -31,8 +32,10 @@ def _parts(text: str) -> tuple[str, str] | None:
     return "-" * is_loss + found["minus"] + found["number"], f"{found['before']}#{after}"
 
 
-def is_amount(text: str) -> bool:
-    return _parts(text) is not None
+def has_several_units(words: Sequence[str]) -> bool:
+    """Whether most are amounts in a few units, such as kg and lb, and not codes such as 1234AB."""
+    patterns = Counter(parts[1] for word in words if (parts := _parts(word)))
+    return 2 * sum(times for _, times in patterns.most_common(_FEW_UNITS)) > max(len(words), _FEW_VALUES)
 
 
 class Unit(NamedTuple):

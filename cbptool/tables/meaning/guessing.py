@@ -1,5 +1,6 @@
 """What a column's cells say of its role."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,7 +19,11 @@ NUMBERS: Role = ("numeric", "numbers")
 TEXT: Role = ("categorical", "text")
 
 _FEW_VALUES, _FLOAT_DIGITS = 10, 15
-_CODE_WORDS = 3  # With so many words that recur, a column holds codes, and a word that does not is just a rare one.
+_VOCABULARY = 3  # Beside so many words that recur, one that does not is just rare.
+_SLIPS = 0.05  # More cells than this are no slips.
+_RARE_CODES = 0.2  # The most that numbers seen only once make up among codes.
+_SOME_LEVELS = 1000
+_CODE = re.compile(r"[A-Za-z]{1,3}[-. ]?\d")
 _LEAKS = {
     "id": ("id", "it holds row numbers or unique ids"),
     "clock": ("ignored", "it rises or falls steadily, as a timestamp does"),
@@ -46,17 +51,20 @@ def _written_time_role(levels: list[str]) -> Role | None:
     return _time_role(np.array([times.seconds(level, layouts[0]) for level in some]), layouts[0])
 
 
-def holds_codes(words: Mapping[str, int]) -> bool:
-    """Whether a column's words are codes such as V58, and so its numbers are too."""
-    recurring = [times for times in words.values() if times > 1]
-    return len(recurring) >= _CODE_WORDS and 2 * sum(recurring) > sum(words.values())
+def holds_codes(counts: Mapping[str, int], words: Mapping[str, int]) -> bool:
+    """Whether a column's words are codes such as V58, and its numbers recur as codes do."""
+    numbers = [times for cell, times in counts.items() if cell not in words]
+    are_codes = 2 * sum(bool(_CODE.match(word)) for word in words) > len(words)
+    return are_codes and numbers.count(1) <= _RARE_CODES * sum(numbers)
 
 
-def _has_only_meant_words(words: Mapping[str, int]) -> bool:
-    """Not slips, numbers with the other decimal mark, or amounts in several units."""
-    if any(map(cells.is_number, words)) or sum(map(amounts.is_amount, words)) > _FEW_VALUES:
+def _are_meant(words: Mapping[str, int], filled: int) -> bool:
+    """Whether words among numbers are no slips, no numbers with the other decimal mark and no amounts."""
+    if any(map(cells.is_number, words)) or amounts.has_several_units(list(words)):
         return False
-    return holds_codes(words) or min(words.values()) > 1
+    recurring = [times for times in words.values() if times > 1]
+    is_vocabulary = len(recurring) >= _VOCABULARY and 2 * sum(recurring) > sum(words.values())
+    return len(recurring) == len(words) or is_vocabulary or len(words) > max(_FEW_VALUES, _SLIPS * filled)
 
 
 def _word_role(counts: Mapping[str, int], rows: int) -> Role:
@@ -78,22 +86,33 @@ def _text_role(table: Table, column: int, gaps: set[str]) -> Role:
     counts = {cell: times for cell, times in table.text(column).counts().items() if cell not in gaps}
     if role := _written_time_role(list(counts)):
         return role
-    unit = amounts.unit_of(counts, gaps, table.decimal)
+    unit, some = amounts.unit_of(counts, gaps, table.decimal), list(counts)[:: len(counts) // _SOME_LEVELS + 1]
+    if some and all(unit.value(cell) is None and not cells.is_number(cell) for cell in some):
+        return NUMBERS if amounts.has_several_units(some) else _word_role(counts, len(table))
     words = words_in(counts, gaps, unit)
-    if not words:
-        if (
-            all(len(cell) > _FLOAT_DIGITS and cell.isdecimal() for cell in counts) and counts
-        ):  # Keys, which no float holds.
-            return _word_role(counts, len(table))
-        return NUMBERS if unit.pattern else _number_role(table.names[column], table.values(column))
-    numbers, some = len(counts) - len(words), list(words)[:200]
-    has_amounts = len(words) > _FEW_VALUES and 2 * sum(map(amounts.is_amount, some)) > len(some)
+    return _mingled_role(counts, words, unit, len(table)) if words else _written_number_role(table, column, unit)
+
+
+def _written_number_role(table: Table, column: int, unit: amounts.Unit) -> Role:
+    text = table.text(column)
+    if unit.pattern and not any(map(str.isupper, unit.pattern)):  # With capitals, it may be an id such as ORD 1001.
+        return NUMBERS
+    if all(len(cell) > _FLOAT_DIGITS and cell.isdecimal() for cell in text.levels):  # Keys, which no float holds.
+        return _word_role(text.counts(), len(table))
+    return _number_role(table.names[column], unit.values(text) if unit.pattern else table.values(column))
+
+
+def _mingled_role(counts: Mapping[str, int], words: Mapping[str, int], unit: amounts.Unit, rows: int) -> Role:
+    """For a column of both numbers and words. Where the role is numeric, reading it will name the word in the way."""
+    filled, numbers = sum(counts.values()), len(counts) - len(words)
     if unit.pattern and len(counts) <= _FEW_VALUES:
         return TEXT
-    if 2 * sum(words.values()) <= sum(counts.values()) or numbers > max(_FEW_VALUES, len(words)):
-        # Reading it as numbers will name the word that is in the way.
-        return ("hybrid", "numbers and words") if _has_only_meant_words(words) else NUMBERS
-    return NUMBERS if has_amounts and not holds_codes(words) else _word_role(counts, len(table))
+    if 2 * sum(words.values()) > filled and numbers <= max(_FEW_VALUES, len(words)):
+        return NUMBERS if amounts.has_several_units(list(words)) else _word_role(counts, rows)
+    if not _are_meant(words, filled):
+        return NUMBERS
+    are_keys = len(words) > _FEW_VALUES and all(cell.isdecimal() for cell in counts if cell not in words)
+    return role if are_keys and (role := _word_role(counts, rows)) != TEXT else ("hybrid", "numbers and words")
 
 
 def guess(table: Table, column: int, gaps: set[str]) -> Role:

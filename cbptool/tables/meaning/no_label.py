@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from statistics import mean
 
-import numpy as np
-
 from cbptool.errors import DataError, count, quote
 from cbptool.options.reading import ReadOptions
 from cbptool.progress import warn
@@ -15,10 +13,7 @@ _RARE_SHARE, _RARE_SIZE = 0.2, 0.6  # Of all rows, and of the mean class.
 
 
 def _is_a_gap_among_numbers(word: str, table: Table, numeric: Sequence[int]) -> bool:
-    return any(
-        word in table.text(place).counts() if table.holds_text(place) else np.isnan(table.values(place)).any()
-        for place in numeric
-    )
+    return word in table.gap_words or any(table.holds_text(p) and word in table.text(p).counts() for p in numeric)
 
 
 def gap_words(labels: Text, table: Table, numeric: Sequence[int], options: ReadOptions, needed: bool) -> list[str]:

@@ -2,17 +2,29 @@
 
 import numpy as np
 
+from cbptool.arrays import Array
+from cbptool.tables import cells
 from cbptool.tables.table import Table
 
 _LEAST_ROWS, _FIRST_ROWS, _FIRST_CELLS = 20, 1000, 1 << 18
 _OTHER_COLUMNS = 2  # An id or a label may hold a number that is no sum.
 
 
+def _ending_in_numbers(table: Table) -> Array:
+    """Columns of words are not worth reading as numbers."""
+    end, every = table.take(slice(-1, None)), np.arange(len(table.names))
+    if table.matrix:
+        return every
+    return every[[not end.holds_text(p) or cells.is_number(end.text(p).cells()[0]) for p in every.tolist()]]
+
+
 def ends_in_totals(table: Table) -> bool:
     """Whether the last row sums the others, as far as their rounding lets it."""
     if len(table) <= _LEAST_ROWS:
         return False
-    every = np.arange(len(table.names))
+    every = _ending_in_numbers(table)
+    if not len(every):
+        return False
     last = table.block(slice(len(table) - 1, None), every)[0].astype(np.float64)
     first = table.block(slice(min(len(table) - 1, _FIRST_ROWS, _FIRST_CELLS // len(every) + _LEAST_ROWS)), every)
     stands_out = np.abs(last) / 2 > np.fmax.reduce(np.abs(first))
@@ -20,7 +32,7 @@ def ends_in_totals(table: Table) -> bool:
         return False
     sums = others = 0
     for place in np.flatnonzero(np.isfinite(last)).tolist():
-        values = table.values(place)[:-1].astype(np.float64)
+        values = table.values(every[place])[:-1].astype(np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
             slack = 0.002 * abs(last[place]) + 0.05 * np.nansum(np.abs(values)) / len(values)
             is_sum = abs(np.nansum(values) - last[place]) <= slack < np.inf
