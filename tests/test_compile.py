@@ -46,13 +46,14 @@ for data, options in [
     (penguins, dict(init="vq", metric="full", balance=True)),
     ("penguins.parquet", dict(init="fsm", transfer="rectangular")),
     (penguins, dict(init="auto")),
-    (digits, dict(init="auto", k=30)),
+    (penguins, dict(init="auto", k=6)),
     (penguins, dict(init="empty", epochs=2)),
     *((cbptool.Dataset.from_arrays(array, x[:, 0] > 0), dict(init="vq", epochs=1)) for array in arrays),
     *((cbptool.Dataset.from_arrays(array, x[:, 0] > 0), dict(init="auto")) for array in arrays),
 ]:
     model = cbptool.train(data, **options)
-    cbptool.predict(data, model, proba=True, reject=0.9, reasons=1)
+    cbptool.predict(data, model, proba=True, reject=0.9)
+    cbptool.explain(data, model)
     cbptool.check(data, model)
     cbptool.evaluate(data, model)
 cbptool.cv(penguins, folds=2)
