@@ -112,6 +112,8 @@ def test_a_time_gives_its_hour_weekday_and_month(form):
     np.testing.assert_allclose(x[:, 1:], [(m.hour + m.minute / 60, m.isoweekday(), m.month) for m in MOMENTS])
     first = MOMENTS[0]
     assert encoding.decode(x)[0]["c"] == f"{calendar.month_abbr[first.month]} {first:%a %H:%M}"
+    shown = data_of([row["c"] for row in encoding.decode(x)], name="shown.csv")
+    np.testing.assert_allclose(Encoded(encoding, shown.table).block(slice(0, ROWS)), x)
 
 
 @pytest.mark.parametrize(
@@ -193,6 +195,21 @@ def test_decoding_shows_only_possible_values(untidy):
     for row in encoding.decode(x[:50] + np.random.default_rng(0).normal(size=x[:50].shape) * 3 * x.std(0)):
         assert row["count"] in (None, *range(17)) and row["shop"] in (None, *encoding.levels["shop"])
         assert 1000 * SIZES.min() - 1e-6 <= row["money"] <= 1000 * SIZES.max() + 1e-6
+
+
+def test_conditions_are_in_the_data_s_own_terms(untidy):
+    encoding = encoded(untidy)[0]
+    said = {
+        name: tuple(encoding.condition(encoding.names.index(name), True, 5.5).values())
+        for name in ("gap=", "money", "open-ended=(a number)", "shop=head", "sold.weekday")
+    }
+    assert list(said.values()) == [
+        ("gap", "==", ""),
+        ("money", ">", 5.5),
+        ("open-ended", "!=", "5+"),
+        ("shop", "==", "head"),
+        ("sold.weekday", ">", 5.5),
+    ]
 
 
 def test_true_values_keep_sentinels_and_lose_units(untidy):

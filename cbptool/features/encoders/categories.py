@@ -105,6 +105,8 @@ class Categories:
         return {self.column: [... if level == NUMBER and self.unit is not None else level for level in levels]}
 
     def is_level(self, place: int, holds: bool) -> dict[str, Any]:
+        if self.levels[place] == NUMBER and len(self.levels) == 2:  # The word says it better.
+            place, holds = 1 - place, not holds
         return {"column": self.column, "operator": "==" if holds else "!=", "value": self.levels[place]}
 
     def graph(self, g: Graph, schema: Schema) -> str:

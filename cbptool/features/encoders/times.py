@@ -15,6 +15,7 @@ from cbptool.features.encoders.numbers import Numbers, Reader
 from cbptool.tables.meaning import times
 
 _PARTS = (*times.CYCLES, "days")
+_NAMES = {"weekday": list(calendar.day_abbr), "month": list(calendar.month_abbr)[1:]}
 
 
 def _moments(inputs: Inputs, column: str, layout: str) -> Array:
@@ -29,7 +30,13 @@ def _shown(part: str, value: float) -> str:
         return str(np.datetime64(math.floor(value), "D"))
     if part == "hour":
         return "{:02}:{:02}".format(*divmod(min(round(60 * value), 1439), 60))
-    return calendar.day_abbr[round(value) - 1] if part == "weekday" else calendar.month_abbr[round(value)]
+    return _NAMES[part][round(value) - 1]
+
+
+def _read(part: str, word: str) -> float:
+    if part == "hour":
+        return times.seconds(word, times.NO_DATE) / 3600
+    return _NAMES[part].index(word) + 1 if word in _NAMES.get(part, ()) else math.nan
 
 
 def _floor_divided(g: Graph, x: str, by: float) -> str:
@@ -91,7 +98,15 @@ class Times(Numbers):
     def reader(self, inputs: Inputs) -> Reader:
         moments = _moments(inputs, self.source, self.layout)
         values = np.column_stack([times.part(part, moments) for part in self.parts])
+        if len(unread := np.flatnonzero(np.isnan(moments))):
+            text = inputs.table.text(inputs.places[self.source]).take(unread)
+            values[unread] = text.mapped([self._read_back(level) for level in text.levels])
         return lambda rows, some: values[rows][:, some]
+
+    def _read_back(self, cell: str) -> list[float]:
+        """The parts in a cell as `decode` writes it, so that exported centres can be given to --from."""
+        words = cell.split()[::-1]
+        return list(map(_read, self.parts, words)) if len(words) == len(self.parts) else [math.nan] * len(self.parts)
 
     def values_in(self, record: Record) -> list[Any] | None:
         cell = record[self.source]
