@@ -130,6 +130,11 @@ def _category(
     ]
 
 
+def _tells_gaps(values: Values, place: int) -> bool:
+    """A column of numbers and words is in both parts, and among its numbers a word looks like a gap."""
+    return place >= len(values.numeric) or values.numeric[place] not in values.categorical
+
+
 def by_column(
     profile: Profile,
     values: Values,
@@ -148,7 +153,9 @@ def by_column(
     noted: dict[str, list[tuple[Change, str]]] = {}
     for place, name in enumerate([*values.numeric, *values.categorical]):
         empty = judge.change(profile.gaps[place : place + 1], gaps[place : place + 1])
-        noted.setdefault(name, [(empty, f"empty in {words.then_and_now(*empty[3:])}")]).extend(found[place])
+        if _tells_gaps(values, place):
+            found[place].append((empty, f"empty in {words.then_and_now(*empty[3:])}"))
+        noted.setdefault(name, []).extend(found[place])
     columns = [{"name": name} | finding(*own) for name, own in noted.items()]
     return sorted(columns, key=lambda column: (not column["drifted"], -column["drift"]))
 
@@ -158,7 +165,7 @@ def plain_faults(profile: Profile, values: Values, sizes: Ordered) -> list[str]:
     profile.require_fit(values)
     names, gaps = [*values.numeric, *values.categorical], gaps_in(values)
     (low, then, high), now = profile.sizes.T, sizes.medians
-    emptied = np.flatnonzero((gaps >= 0.95) & (profile.gaps <= 0.5))
+    emptied = [p for p in np.flatnonzero((gaps >= 0.95) & (profile.gaps <= 0.5)).tolist() if _tells_gaps(values, p)]
     rescaled = (
         (then > 0) & (sizes.known >= 20) & ((now < np.minimum(low, then / 8)) | (now > np.maximum(high, then * 8)))
     )

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from cbptool.arrays import Array
+from cbptool.drift.ordered import LARGEST
 from cbptool.drift.sample import spread
 from cbptool.kernels.search import centroids
 from cbptool.kernels.search.nearest import Prototypes, assign, nearest, rank
@@ -19,14 +20,14 @@ def _embedded(x: Array, sources: Array, embedding: Array) -> Array:
     """Compact rows as points: a number with its tails drawn in, a gap in the middle, and indicators of categories."""
     values, (centres, scales, indicators) = x[:, sources], embedding
     points, numeric = (values == centres).astype(np.float32), indicators == 0
-    standard = np.clip((values[:, numeric] - centres[numeric]) * scales[numeric], -1e30, 1e30).astype(np.float32)
-    points[:, numeric] = np.nan_to_num(np.arcsinh(standard))
+    standard = (values[:, numeric].clip(-LARGEST, LARGEST) - centres[numeric]) * scales[numeric]
+    points[:, numeric] = np.nan_to_num(np.arcsinh(standard.clip(-1e30, 1e30).astype(np.float32)))
     return np.ascontiguousarray(points)
 
 
 def _embedding_of(x: Array, sizes: Array) -> tuple[Array, Array]:
     entries = []
-    for source, column in enumerate(x.T):
+    for source, column in enumerate(x.T.clip(-LARGEST, LARGEST)):
         known = np.sort(column[~np.isnan(column)]) if not np.isnan(column).all() else np.zeros(1)
         if sizes[source] > 1:
             counts = np.bincount(known.astype(np.intp))

@@ -25,6 +25,22 @@ def _about(model: Model, units: Units) -> dict[str, list[Any]]:
     return {"segment": list(range(len(units.centres))), "rows": units.strengths.round(6).tolist()}
 
 
+def _centres(model: Model, units: Units) -> dict[str, list[Any]]:
+    """By column. A number is not rounded, as it is for people, so that --from gives the same centres again."""
+    encoding, encoded = model.preprocessing.encoding, model.preprocessing.undo(units.centres)
+    records = encoding.decode(encoded)
+    columns = {name: [record[name] for record in records] for name in records[0]}
+    for name, size, exact in zip(encoding.names, encoding.sizes, encoded.T.tolist(), strict=True):
+        if name in columns and not size:
+            pairs = zip(columns[name], exact, strict=True)
+            columns[name] = [own if isinstance(shown, float) else shown for shown, own in pairs]
+    if model.profile and len(model.profile.commonest) == len(records):
+        for name, codes in zip(many_levelled(model), model.profile.commonest.T.tolist(), strict=False):
+            named = dict(enumerate(encoding.levels[name]))
+            columns[name] = [named.get(code, shown) for code, shown in zip(codes, columns[name], strict=True)]
+    return columns
+
+
 def _cell(value: Any) -> str:
     return "" if value is None else cells.spell(value) if isinstance(value, float) else str(value)
 
@@ -33,13 +49,7 @@ def _units_csv(model: Model) -> bytes:
     units = model.classifier.describe()
     if not len(units.centres):
         raise ModelError("a CSV file lists prototypes, and this model has none; see cbptool rules, or export to .onnx")
-    records = model.preprocessing.records(units.centres)
-    columns = {name: [record[name] for record in records] for name in records[0]}
-    if model.profile and len(model.profile.commonest) == len(records):
-        levels = model.preprocessing.encoding.levels
-        for name, codes in zip(many_levelled(model), model.profile.commonest.T.tolist(), strict=False):
-            named = dict(enumerate(levels[name]))
-            columns[name] = [named.get(code, decoded) for code, decoded in zip(codes, columns[name], strict=True)]
+    columns = _centres(model, units)
     taken = {name.casefold() for name in columns}
     for name, own in _about(model, units).items():
         while name.casefold() in taken:

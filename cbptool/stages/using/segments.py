@@ -11,6 +11,7 @@ from cbptool.drift import words
 from cbptool.drift.ordered import Ordered
 from cbptool.drift.sample import spread
 from cbptool.features.encoders.base import Surprises
+from cbptool.features.encoders.categories import NUMBER
 from cbptool.features.values import Values
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
@@ -18,7 +19,7 @@ from cbptool.stages.using.check import ValueSample, Watch, sample_rows
 from cbptool.tables.dataset import Dataset
 
 _MARKS = 4
-_DISTINCT = 0.3  # A mark's least strength: the gap in a share, or in the median's rank, from the other segments.
+_DISTINCT = 0.3  # A mark's least strength: the gap in a share, or in the mean rank, from the other segments.
 _SILHOUETTE_ROWS = 2048
 
 
@@ -63,7 +64,7 @@ class _Group:
     """Some rows of the sample, column by column."""
 
     def __init__(self, values: Values, rows: Array | slice, levels: Mapping[str, Sequence[str]]) -> None:
-        self.values, self.numbers = values, Ordered(values.numbers[rows])
+        self.values, self.rows, self.numbers = values, rows, Ordered(values.numbers[rows])
         self.size, self.medians = self.numbers.values.shape[1], self.numbers.medians
         # A gap's code and a new category's are negative, and so count last.
         self.names = [[*levels[name], None, "(new)"] for name in values.categorical]
@@ -75,18 +76,19 @@ class _Group:
     def profile(self, order: Sequence[str]) -> dict[str, Any]:
         """Each column's median or commonest value. Among numbers and words, whichever there is more of."""
         medians = np.where(self.numbers.known > 0, self.medians.astype(object), None)  # type: ignore[call-overload]
-        found, known = dict(zip(self.values.numeric, medians.tolist(), strict=True)), self.numbers.known
-        mostly = {name for name, rows in zip(self.values.numeric, known, strict=True) if 2 * rows > self.size}
+        found = dict(zip(self.values.numeric, medians.tolist(), strict=True))
         for name, names, counts in zip(self.values.categorical, self.names, self.counts, strict=True):
-            found[name] = found[name] if name in mostly else names[counts.argmax()]
+            found[name] = found[name] if (level := names[counts.argmax()]) == NUMBER and name in found else level
         return {name: found[name] for name in order if name in found}
 
     def marks(self, whole: "_Group") -> list[str]:
         """The few columns in which these rows differ most from the others."""
         rest = 1 - self.size / whole.size
-        ranks = whole.numbers.shares(self.medians[:, None]).mean(1) - whole.middle_ranks
+        # A mark speaks of the median, so that must have moved as the ranks have.
+        ranks = whole.ranks[:, self.rows].mean(1) * np.sign(self.medians - whole.medians)
         gaps = whole.numbers.known / whole.size - self.numbers.known / self.size
-        strengths = np.maximum(2 * np.abs(ranks) * (2 * self.numbers.known > self.size), gaps)
+        gaps[np.isin(self.values.numeric, self.values.categorical)] = 0  # Those are words, or count among them.
+        strengths = np.maximum(ranks * (2 * self.numbers.known > self.size), gaps)
         found = [
             (strengths[place], self._number_mark(whole, place, strengths[place] == gaps[place]))
             for place in np.argsort(-strengths, kind="stable")[:_MARKS]
@@ -94,23 +96,27 @@ class _Group:
         for name, names, own, every in zip(self.values.categorical, self.names, self.counts, whole.counts, strict=True):
             excess = own / self.size - every / whole.size
             level = int(excess.argmax())
-            if name not in self.values.numeric:
+            if names[level] != NUMBER:
                 found.append((excess[level], f"{name} {words.share(own[level] / self.size)} {names[level] or 'empty'}"))
         found.sort(key=lambda mark: -mark[0])
         return [mark for strength, mark in found[:_MARKS] if strength > _DISTINCT * rest > 0]
 
     @cached_property
-    def middle_ranks(self) -> Array:
-        """A half, except where many rows have the median."""
-        return np.asarray(self.numbers.shares(self.medians[:, None]).mean(1))
+    def ranks(self) -> Array:
+        """Of each of these rows' numbers, from -1 to 1, with 0 for a gap: (numeric, rows)."""
+        numbers, ranks = self.values.numbers[self.rows].T, np.zeros(self.numbers.values.shape, np.float32)
+        for own, column, ordered, known in zip(ranks, numbers, self.numbers.values, self.numbers.known, strict=True):
+            own[:] = (ordered.searchsorted(column) + ordered.searchsorted(column, "right")) / max(known, 1) - 1
+        return np.where(np.isnan(numbers), 0, ranks)
 
     def _number_mark(self, whole: "_Group", place: int, is_gap: bool) -> str:
         name, own, usual = self.values.numeric[place], self.medians[place], whole.medians[place]
         if is_gap:
             return f"{name} {words.share(1 - self.numbers.known[place] / self.size)} empty"
-        if min(own, usual) > 0 and own >= 2 * usual:
+        is_amount = min(own, usual) > 0 and whole.numbers.values[place, whole.numbers.known[place] // 50] >= 0
+        if is_amount and own >= 2 * usual:
             return f"{name} {words.amount(float(f'{own / usual:.2g}'))} times the median"
-        if min(own, usual) > 0 and usual >= 2 * own >= usual / 50:
+        if is_amount and usual >= 2 * own >= usual / 50:
             return f"{name} {own / usual:.0%} of the median"
         return f"{name} {' against '.join(words.amounts(own, usual))}"
 
