@@ -123,7 +123,7 @@ def test_segments_on_the_command_line():
 
 
 def test_exported_segments_are_read_back(segmented):
-    table, planted = customers()
+    table = customers()[0]
     cbptool.export(segmented, "units.csv")
     units = pd.read_csv("units.csv")
     assert list(units.columns) == [*table.columns, "segment", "rows"]
