@@ -39,7 +39,7 @@ def emphasis(x: Array, labels: Array) -> Array:
 
     What chance gives counts for nothing. Rows that are held out later have their labels in this, and would reward it.
     """
-    degrees = 2 * max(1, np.count_nonzero(np.bincount(labels)) - 1)  # Of the χ² that chance gives the two shares.
+    degrees = 2 * max(1, len(np.unique(labels)) - 1)  # Of the χ² that chance gives the two shares.
     chance = (degrees + constants.CHANCE_DEVIATIONS * (2 * degrees) ** 0.5) / len(labels)
     shares = np.maximum(relevance(x, labels) + relevance(np.abs(x), labels), chance) + degrees / len(labels)
     telling = np.maximum(shares, _class_separation(x, labels))

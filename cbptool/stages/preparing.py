@@ -40,7 +40,9 @@ class Usable(NamedTuple):
     @property
     def labels(self) -> Labels | None:
         """For encoders. Their folds follow from the rows alone, so every stage of a pipe has the same."""
-        return self.target and Labels(self.y, cache(lambda: held_out.folds(self.y, self.groups, constants.FOLDS, 0)))
+        if self.target is None:
+            return None
+        return Labels(self.y, cache(lambda: held_out.folds(self.y, self.groups, constants.FOLDS, 0)))
 
     def rows(self, x: Array, flow: Flow) -> Rows:
         origin = Origin(self.data.table, record_of(self.data, flow))

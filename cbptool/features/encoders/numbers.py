@@ -73,7 +73,7 @@ class Numbers:
         fills, gaps = _median(ordered), np.zeros(len(every), bool)
         if inputs.schema.image and some.dtype == np.uint8 and not inputs.markers:
             return replace(self, fills=fills.tolist(), gaps=gaps.tolist())
-        (lows, highs), whole = _extremes(read, rows, every), ~(np.floor(ordered) < ordered).any(1)
+        (lows, highs), whole = _extremes(read, rows, every), np.asarray(~(np.floor(ordered) < ordered).any(1))
         sentinels = sentinels_in(ordered, inputs.markers) if marks else {}
         unclean = ~np.isfinite(lows) | ~np.isfinite(highs) | bool(inputs.markers) | np.isin(every, list(sentinels))
         for place in np.flatnonzero(unclean).tolist():
@@ -86,7 +86,7 @@ class Numbers:
             self,
             fills=fills.tolist(),
             gaps=gaps.tolist(),
-            marked=[self.columns[place] for place in np.flatnonzero(gaps & marks)],
+            marked=[self.columns[place] for place in np.flatnonzero(gaps & marks).tolist()],
             sentinels={self.columns[place]: values for place, values in sentinels.items()},
             lows=lows.tolist(),
             highs=highs.tolist(),
