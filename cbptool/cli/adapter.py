@@ -45,6 +45,10 @@ def metavar(spec: Spec) -> str:
     return spec.metavar or "|".join(filter(None, (_METAVARS.get(spec.kind), *spec.choices)))
 
 
+def _is_research(kind: type[Options], name: str) -> bool:
+    return kind.declared()[name][0].group in getattr(kind, "research", ())
+
+
 def _parameter(kind: type[Options], name: str) -> inspect.Parameter:
     spec, default = kind.declared()[name]
     flag, help_ = kind.flag(name), spec.help
@@ -63,7 +67,7 @@ def _parameter(kind: type[Options], name: str) -> inspect.Parameter:
         flag,
         help=help_,
         metavar=shown or None,
-        rich_help_panel=spec.group,
+        rich_help_panel=f"For research: {spec.group}" if _is_research(kind, name) else spec.group,
         show_default=False,
         autocompletion=(lambda: list(spec.choices)) if spec.choices else None,
     )
@@ -141,7 +145,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             raise typer.Exit(terminal.failure_status(error)) from error
 
     quiet = inspect.Parameter("quiet", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_Quiet)
-    flags = [_parameter(kind, name) for kind in sets.values() for name in _by_group(kind)]
+    declared = [(kind, name) for kind in sets.values() for name in _by_group(kind)]
+    flags = [_parameter(*option) for option in sorted(declared, key=lambda option: _is_research(*option))]
     run.__signature__ = inspect.Signature([*plain, quiet, *flags])  # type: ignore[attr-defined]
     run.__annotations__, run.__doc__ = {}, function.__doc__
     return run
@@ -153,6 +158,6 @@ def _by_group(kind: type[Options]) -> list[str]:
         name
         for base in kind.__mro__
         for name in vars(base).get("__dataclass_fields__", ())
-        if name in inspect.get_annotations(base)
+        if name in inspect.get_annotations(base) and name in kind.declared()
     ]
     return list(dict.fromkeys(declared))
