@@ -55,7 +55,6 @@ def test_other_units_give_the_same_model(scale):
     np.testing.assert_allclose(scaled.predict(x), scale * plain.predict(x), rtol=1e-9)
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")
 def test_a_constant_target_gives_that_constant():
     x = hills(100)[0]
     model = cbptool.train(cbptool.Dataset.from_arrays(x, np.full(100, 2.5)), init="vq", task="number")

@@ -1,5 +1,6 @@
 """What the training kernel needs round it: its buffers, its rows and its threads."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,8 @@ from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates, mapped_rows
 from cbptool.kernels.simd import pool, rounding, team
 from cbptool.kernels.simd.layout import LANES, buffer, floats, pad, padded
-from cbptool.kernels.training import backprop, forward, state
+from cbptool.kernels.training import adam, backprop, forward, state
+from cbptool.learning import constants
 from cbptool.learning.rows import Rows
 from cbptool.system import limits
 
@@ -60,7 +62,7 @@ class Engine:
         self.mean, self.square = buffer(*self.values.flat.shape), buffer(*self.values.flat.shape)
         self._work = self._buffers()
         self.residuals = np.ones(len(rows), np.float32)
-        self._batches = self._template(rows, regularisation)
+        self._batches = self._template(rows, regularisation, self.residuals)
         self._rates = self._decays = np.zeros(len(self.mean), np.float32)
         self._bounds = buffer(2, 0)
 
@@ -97,13 +99,13 @@ class Engine:
             tallies=np.zeros((self._chunks, 16)),
         )
 
-    def _template(self, rows: Rows, regularisation: Regularisation) -> state.Batches:
+    def _template(self, rows: Rows, regularisation: Regularisation, residuals: Array) -> state.Batches:
         shares = np.ones(1) if rows.numeric else np.bincount(rows.y, rows.weights, self.shape.classes)
         return state.Batches(
             floats(rows.x),
             floats(rows.y),
             floats(rows.weights),
-            self.residuals,
+            residuals,
             np.zeros(0, np.int64),
             self.batch,
             0,
@@ -114,8 +116,14 @@ class Engine:
             1.0 - regularisation.smoothing,
         )
 
-    def result(self) -> tuple[Network, Array | None]:
-        return parameters.restored(self.values, self.shape, self._network)
+    def _viewing(self, flat: Array) -> state.Parameters:
+        values = parameters.blank(self.shape, self._panels)
+        values.flat[:] = flat
+        return values
+
+    def result(self, flat: Array | None = None) -> tuple[Network, Array | None]:
+        """The network of the present parameters, or of these, and its metric."""
+        return parameters.restored(self.values if flat is None else self._viewing(flat), self.shape, self._network)
 
     def spread(self, rates: Rates) -> Array:
         return parameters.spread(rates, self.shape, self._panels)
@@ -133,17 +141,31 @@ class Engine:
 
     def run(self, mode: int, order: Array, key: int, schedule: Array | None = None) -> tuple[float, int]:
         """Visit these rows in batches; return their summed loss and their mistakes."""
-        steps = np.ones(-(-len(order) // self.batch)) if schedule is None else schedule
-        optimizer = backprop.Optimizer(
-            mode, self.mean, self.square, self._rates, self._decays, floats(steps), self._bounds
-        )
-        batches = self._batches._replace(order=order, key=key)
+        return self._run(mode, self._batches._replace(order=order, key=key), self.values, schedule)
+
+    def judge(self, rows: Rows, flat: Array) -> tuple[Array, int]:
+        """Each of these rows' loss under these parameters, with nothing disturbed; and their mistakes."""
+        batches = self._template(rows, _NONE, np.zeros(len(rows), np.float32))._replace(order=np.arange(len(rows)))
+        mistakes = self._run(backprop.MEASURE, batches, self._viewing(flat), None)[1]
+        residuals = batches.residuals.astype(np.float64)
+        return residuals**2 / 2 if rows.numeric else -np.log(1 - residuals + constants.CAP), mistakes
+
+    def error(self, loss: float, wrong: float) -> float:
+        """As `Rows.error` has it, from a mean loss and a share of mistakes."""
+        return self.rows.unit * math.sqrt(2 * loss) if self.rows.numeric else wrong
+
+    def _run(
+        self, mode: int, batches: state.Batches, values: state.Parameters, schedule: Array | None
+    ) -> tuple[float, int]:
+        steps = np.ones(-(-len(batches.order) // self.batch)) if schedule is None else schedule
+        moments = adam.Adam(self.mean, self.square, self._rates, self._decays)
+        optimizer = backprop.Optimizer(mode, moments, floats(steps), self._bounds)
         board = team.new_board(max(self._chunks, 2 * self._panels))
         cost = self.step_cost()
         worth = cost // _STEP_COST if cost * len(steps) > 2 * pool.TASK_COST else 1
         workers = max(1, min(pool.threads(), worth, self._chunks))
         workload = backprop.Workload(
-            batches, self.shape, self.values, self._grads, self._work, optimizer, *self._tasks(workers)
+            batches, self.shape, values, self._grads, self._work, optimizer, *self._tasks(workers)
         )
         self._work.tallies[:] = 0
         pool.together(lambda worker: backprop.descend(workload, board, worker, workers), workers)
@@ -170,11 +192,8 @@ class Engine:
         """How many training rows the network gets wrong as they are; all if it has diverged."""
         if not np.isfinite(self.values.flat).all():
             return len(self.rows)
-        return int(np.count_nonzero(self.decide(self.rows.x) != self.rows.y))
-
-    def decide(self, x: Array) -> Array:
         network, mapping = self.result()
-        return self.rows.answers(network, mapped_rows(x, mapping))
+        return int(np.count_nonzero(network.decide(mapped_rows(self.rows.x, mapping)) != self.rows.y))
 
 
 def _bears_rounding(network: Network, x: Array) -> bool:

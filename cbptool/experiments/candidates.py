@@ -9,20 +9,20 @@ from cbptool.stages.training import recipe
 Changes = dict[str, Any]
 
 
-def _for_cbp(sample: Rows, options: TrainOptions) -> list[Changes]:
-    units = options.k if isinstance(options.k, int) else recipe.units(sample)
-    usual = recipe.recipe(options, sample, units, 1.0, direct=False)
+def _for_cbp(sample: Rows, dense: bool, options: TrainOptions) -> list[Changes]:
+    """The other shape of unit, since no rule knows which suits a table; then size, noise and the other settings."""
     rows, columns = sample.x.shape
-    larger = {"k": min(rows, round(1.6 * units)), "epochs": round(1.5 * usual.epochs)}
+    larger = {"k": min(rows, 2 * recipe.units(sample))}
+    elliptical = recipe.takes_ellipses(options, dense) and options.init == "vq"
     steps: list[Changes] = [
-        larger | {"dropout": round(usual.dropout + 0.1, 2), "jitter": round(1.6 * usual.jitter, 3)},
-        larger | {"dropout": round(usual.dropout / 3, 2), "jitter": 0.0},
-        {"rate": 0.4},
-        {"shape": "elliptical"},
-        {"metric": "none"},
+        {"shape": "spherical" if elliptical else "elliptical"},
+        larger | {"dropout": 0.3},
+        larger | {"dropout": 0.0, "jitter": 0.0},
+        {"rate": 2.0 if elliptical else 0.4},
+        {"activation": "sigmoid"} if options.init == "vq" else {},
         {"scale": "standard"},
     ]
-    affords_a_matrix = columns <= recipe.FULL_MATRIX_COLUMNS and options.shape == "spherical"
+    affords_a_matrix = columns <= recipe.FULL_MATRIX_COLUMNS and options.shape != "elliptical"
     return [*steps, {"metric": "full"}] if affords_a_matrix else steps
 
 
@@ -33,7 +33,7 @@ def _for_fsm(sample: Rows, options: TrainOptions) -> list[Changes]:
     return steps + [{"rotation": turning} for turning in turnings if options.init == "fsm"]
 
 
-def candidates(sample: Rows, options: TrainOptions) -> list[Changes]:
+def candidates(sample: Rows, dense: bool, options: TrainOptions) -> list[Changes]:
     """The defaults first. What the user has set stays as it is."""
     fixed = (
         options.given().keys()
@@ -41,7 +41,7 @@ def candidates(sample: Rows, options: TrainOptions) -> list[Changes]:
         | ({"shape"} if options.metric == "full" else set())
     )
     found: list[Changes] = [{}]
-    for step in (_for_fsm if options.init in ("fsm", "empty") else _for_cbp)(sample, options):
+    for step in _for_fsm(sample, options) if options.init in ("fsm", "empty") else _for_cbp(sample, dense, options):
         free = {name: value for name, value in step.items() if name not in fixed}
         if free not in found:
             found.append(free)

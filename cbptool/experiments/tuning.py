@@ -16,11 +16,13 @@ from cbptool.experiments.folds import Labelled
 from cbptool.experiments.scoring import score
 from cbptool.kernels.simd import pool
 from cbptool.learning.rows import balanced_weights
+from cbptool.learning.target import Number, Target
 from cbptool.model.model import Model
 from cbptool.options.stages import PrepareOptions, TrainOptions
 from cbptool.progress import advance, hushed, note
 from cbptool.stages import preparing
 from cbptool.stages.training import train as stage
+from cbptool.stages.training.recipe import is_dense
 from cbptool.tables.dataset import Dataset
 
 _RIVALS = (8, 3, 2, 1, 1)  # The most candidates that meet each fold, beside the defaults.
@@ -33,8 +35,8 @@ class _Trial:
     """A candidate, and for each fold its held-out rows' results."""
 
     changes: Changes
-    right: list[Array] = field(default_factory=list)
-    briers: list[Array] = field(default_factory=list)
+    right: list[Array] = field(default_factory=list)  # Empty for a number.
+    briers: list[Array] = field(default_factory=list)  # For a number, squared errors in standard units.
 
     def gain(self, usual: "_Trial", errors: float = 0.0) -> float:
         """Its lead over the defaults on the same rows, less so many standard errors.
@@ -44,16 +46,19 @@ class _Trial:
         gains = np.concatenate(usual.briers[: len(self.briers)]) - np.concatenate(self.briers)
         return float(gains.mean() - errors * gains.std() / len(gains) ** 0.5)
 
-    def record(self) -> dict[str, Any]:
-        accuracy, brier = (float(np.concatenate(rows).mean()) for rows in (self.right, self.briers))
-        return {"options": self.changes, "folds": len(self.briers), "accuracy": accuracy, "brier": brier}
+    def record(self, target: Target) -> dict[str, Any]:
+        brier, record = float(np.concatenate(self.briers).mean()), {"options": self.changes, "folds": len(self.briers)}
+        if isinstance(target, Number):
+            return record | {"rmse": target.deviation * brier**0.5}
+        return record | {"accuracy": float(np.concatenate(self.right).mean()), "brier": brier}
 
 
 def _try(trial: _Trial, train: Labelled, held: Labelled, options: TrainOptions) -> None:
     model = stage.train(train.data, None, options.changed(**trial.changes))
     scores, weights = score(model, held), preparing.usable(held.data, model.schema, supervised=True).weights
     weights = balanced_weights(held.truth, weights) if options.balance else weights
-    trial.right.append(weights * (scores.said == held.truth))
+    if model.classes:
+        trial.right.append(weights * (scores.said == held.truth))
     trial.briers.append(weights * scores.brier)
 
 
@@ -69,8 +74,10 @@ def _rounds(rows: Labelled, options: TrainOptions) -> Iterator[tuple[Labelled, L
 
 def _search(rows: Labelled, options: TrainOptions, deadline: float | None) -> tuple[Changes, list[_Trial]]:
     """The winner's options, and the trials that ran."""
-    sample = preparing.fitted(rows.data, options.narrowed(PrepareOptions), supervised=True)[1]
-    usual, *rivals = trials = [_Trial(changes) for changes in candidates(sample, options)]
+    preprocessing, sample = preparing.fitted(rows.data, options.narrowed(PrepareOptions), supervised=True)
+    usual, *rivals = trials = [
+        _Trial(changes) for changes in candidates(sample, is_dense(sample, preprocessing), options)
+    ]
     plain = options.changed(tune=None, valid=None, checkpoint=None, max_error=None, min_reliability=None)
     rounds = 1 if options.valid is not None else len(_RIVALS)
     for number, (train, held) in enumerate(_rounds(rows, options)):
@@ -99,10 +106,11 @@ def fit(rows: Labelled, options: TrainOptions, began: float | None = None) -> Mo
     )
     chosen = options.changed(tune=False, **best)
     command = shlex.join(TrainOptions.words(chosen.recorded() | {"valid": None}))
-    records = [trial.record() for trial in trials]
-    for record in sorted(records, key=lambda record: (-record["folds"], record["brier"])):
+    records = [trial.record(rows.target) for trial in trials]
+    for record in sorted(records, key=lambda record: (-record["folds"], record.get("brier", record.get("rmse")))):
         tried = shlex.join(TrainOptions.words(record["options"])) or "the defaults"
-        note(f"  {record['accuracy']:6.1%} on {count(record['folds'], 'fold')}: {tried}")
+        figure = f"RMSE {record['rmse']:.5g}" if "rmse" in record else f"{record['accuracy']:6.1%}"
+        note(f"  {figure} on {count(record['folds'], 'fold')}: {tried}")
     note(f"Tuned. These options give the same model: {command}")
     model = stage.train(rows.data, None, chosen, began)
     report = model.report | {"tuning": {"command": command, "chosen": best, "trials": records}}

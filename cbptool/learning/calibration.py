@@ -2,17 +2,21 @@
 
 import numpy as np
 
+from cbptool.arrays import Array
 from cbptool.learning.losses import softmax
 from cbptool.learning.predictor import Predictor
 from cbptool.learning.rows import Rows
 
 
 def fit_temperature(predictor: Predictor, rows: Rows) -> float:
-    """The temperature at which a softmax of the predictor's scores has the least log loss on these rows.
+    return temperature_of(predictor.outputs_of(rows.x), rows)
+
+
+def temperature_of(scores: Array, rows: Rows) -> float:
+    """The temperature at which a softmax of these scores has the least log loss on these rows.
 
     Targets are Platt's, just short of 1, so that rows which are all right still give a finite one.
     """
-    scores = predictor.outputs_of(rows.x)
     gaps = np.maximum(scores - scores.max(1, keepdims=True), -1e6).astype(np.float64)
     smoothing = 1 / (len(rows) + 2)
     own = (1 - smoothing) * gaps[np.arange(len(rows)), rows.y] + smoothing * np.median(gaps, axis=1)

@@ -41,3 +41,8 @@ def held_out(y: Array, groups: Array | None, share: float, seed: int) -> Array:
     totals, ends = np.bincount(strata, sizes), np.cumsum(sizes)
     within = ends - (np.cumsum(totals) - totals)[strata]
     return np.asarray(((within - sizes / 2 < share * totals[strata]) & (within < totals[strata]))[places])
+
+
+def standard_gain(gains: Array) -> float:
+    """The mean of what each row gains from a change, in standard errors of that mean."""
+    return float(gains.mean() / (gains.std() / len(gains) ** 0.5 + 1e-30))

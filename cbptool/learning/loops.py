@@ -30,6 +30,13 @@ class State:
         used = self.clock()
         return used if used > 0.25 else 0.0
 
+    def attach(self, suffix: str, **arrays: Array) -> None:
+        """Make these arrays part of the state, first filling them from it if it was resumed."""
+        for name, array in arrays.items():
+            if name + suffix in self.arrays:
+                array[:] = self.arrays[name + suffix]
+            self.arrays[name + suffix] = array
+
     def record(self, **values: float) -> None:
         for name, value in values.items():
             self.curves.setdefault(name, []).append(float(value))

@@ -63,6 +63,11 @@ class Rows:
         return arrays.members(self.y, len(self.classes))
 
     @cached_property
+    def bounds(self) -> Array:
+        """(2, features): the least and the greatest value of each."""
+        return np.array([self.x.min(0), self.x.max(0)])
+
+    @cached_property
     def smoothness(self) -> float:
         """As `geometry.smoothness` has it; halfway without classes."""
         some = self.thinned(geometry.ROWS)

@@ -1,7 +1,7 @@
 """The options of the stages that make and change a model."""
 
 import os
-from typing import Any
+from typing import Any, ClassVar
 
 from cbptool.errors import UsageError
 from cbptool.options.base import Options, option
@@ -12,7 +12,7 @@ QUANTIZERS = ("neural-gas", "kmeans", "lbg", "lvq1", "lvq3", "glvq", "kmer")
 STARTS = ("auto", "vq", "fsm", "rbf", "random", "empty")
 CLUSTERINGS = ("dendrogram", "tree")
 _RUN, _PREPARE, _CODEBOOK, _GATES = "Run", "Preprocessing", "Codebook", "Quality gates"
-_NETWORK, _NODES, _TRAINING, _LONG = "Network", "FSM nodes", "Training", "Long runs"
+_NETWORK, _NODES, _TRAINING, _LEARNING, _LONG = "Network", "FSM nodes", "Training", "Learning", "Long runs"
 
 
 def _units(help: str, group: str, *words: str, **more: Any) -> Any:
@@ -68,6 +68,8 @@ class QuantizeOptions(WeightOptions, PrepareOptions, CodebookOptions):
     def check(self) -> None:
         if self.from_ is not None and self.k is not None:
             raise UsageError("--from gives the number of prototypes; leave out -k")
+        if self.from_ is not None and self.method is None and self.epochs is not None:
+            raise UsageError("--from keeps the centres as they are, so --epochs needs a --method")
 
 
 class CalibrateOptions(WeightOptions):
@@ -129,24 +131,36 @@ class NodeOptions(Options):
         high=32,
     )
 
+    def check_clustering(self, method: str) -> None:
+        """Refuse the options of the other way to cluster."""
+        for name in sorted(self.non_default().keys() & ({"linkage", "resolution"} if method == "tree" else {"noise"})):
+            raise UsageError(f"{self.flag(name)} does not apply to --method {method}")
+
 
 class FsmOptions(WeightOptions, PrepareOptions, NodeOptions):
     k: int | None = _units("The most nodes in all. Default: from the rows.", _NODES)
     method: str = option("dendrogram", str, "How each class is clustered.", _NODES, choices=CLUSTERINGS)
 
+    def check(self) -> None:
+        self.check_clustering(self.method)
+
 
 class BackpropOptions(Options):
-    batch_size: int | None = option(None, int, "Rows a step of Adam. Default: from the rows.", _TRAINING, low=1)
-    optimizer: str = option("adam", str, "ambp is Paper A's, on full batches.", _TRAINING, choices=("adam", "ambp"))
+    batch_size: int | None = option(None, int, "Rows a step of Adam. Default: from the rows.", _LEARNING, low=1)
+    optimizer: str = option("adam", str, "ambp is Paper A's, on full batches.", _LEARNING, choices=("adam", "ambp"))
     metric: str | None = option(
         None,
         str,
         "Learn a scale for each column, or a linear map. Default: diagonal, but none with ambp.",
-        _TRAINING,
+        _LEARNING,
         choices=("none", "diagonal", "full"),
     )
-    shape: str = option(
-        "spherical", str, "elliptical gives each unit its own scales.", _NETWORK, choices=("spherical", "elliptical")
+    shape: str | None = option(
+        None,
+        str,
+        "elliptical gives each unit its own scales. Default: elliptical for most tables, but not with --epochs.",
+        _NETWORK,
+        choices=("spherical", "elliptical"),
     )
     widths: str = option(
         "common",
@@ -160,19 +174,30 @@ class BackpropOptions(Options):
     )
     grow: bool = option(False, bool, "Add units where errors are large, up to -k.", _NETWORK)
     jitter: float | None = option(
-        None, float, "Noise on the inputs, in deviations. Default: from the data.", _TRAINING, high=10
+        None, float, "Noise on the inputs, in deviations. Default: from the data.", _LEARNING, high=10
     )
     dropout: float | None = option(
-        None, float, "The share of units silenced. Default: from the data.", _TRAINING, high=0.9
+        None, float, "The share of units silenced. Default: from the data.", _LEARNING, high=0.9
     )
-    smoothing: float | None = option(None, float, "Label smoothing. Default: from the data.", _TRAINING, high=0.5)
-    until_correct: bool = option(False, bool, "Stop when every training row is right.", _TRAINING)
+    smoothing: float | None = option(None, float, "Label smoothing. Default: from the data.", _LEARNING, high=0.5)
+    until_correct: bool = option(False, bool, "Stop when every training row is right.", _LEARNING)
 
 
 class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions, PrepareOptions, CodebookOptions):
-    init: str | None = option(None, str, "Start afresh, and read no model.", _TRAINING, choices=STARTS)
+    research: ClassVar[tuple[str, ...]] = (_CODEBOOK, _GATES, _NETWORK, _LEARNING, _NODES)
+
+    init: str | None = option(
+        None,
+        str,
+        "Start afresh, and read no model. auto suits most tables, vq images and measurements.",
+        _TRAINING,
+        choices=STARTS,
+    )
     k: int | str | None = _units(
-        "Units in all; auto lets a plastic gas find them. Default: from the rows.", _NETWORK, "auto"
+        "The model's size: its units, or with --init auto its parts. With --init vq, auto lets a plastic gas find it."
+        " Default: from the rows.",
+        _TRAINING,
+        "auto",
     )
     method: str | None = option(
         None,
@@ -181,19 +206,28 @@ class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions,
         _CODEBOOK,
         choices=QUANTIZERS + CLUSTERINGS,
     )
-    per_class: bool = option(True, bool, "Quantize each class by itself, or all rows as Paper A does.", _CODEBOOK)
-    epochs: int | None = option(
-        None, int, "Passes over the rows; Adam skips many that it is sure of. Default: from the rows.", _TRAINING
+    per_class: bool = option(
+        True, bool, "Quantize each class by itself, or all rows as Paper A does and a number needs.", _CODEBOOK
     )
-    rate: float | None = option(None, float, "A factor on the learning rates. Default: 1.", _TRAINING, low=1e-6)
+    epochs: int | None = option(
+        None, int, "Make so many passes over all rows, with none held out. Default: stop by held-out rows.", _LEARNING
+    )
+    rate: float | None = option(None, float, "A factor on the learning rates. Default: 1.", _LEARNING, low=1e-6)
     tune: bool = option(False, bool, "Search the settings that are not given, by cross-validation.", _TRAINING)
-    valid: Any = option(None, os.PathLike, "Validation data, for a curve and for --tune.", _TRAINING)
+    valid: Any = option(
+        None, os.PathLike, "Validation data, to stop and to tune by, in place of held-out rows.", _TRAINING
+    )
     checkpoint: PathLike | None = option(
         None, os.PathLike, "Save progress here, and resume from it.", _LONG, recorded=False
     )
     max_seconds: float | None = option(
         None, float, "End training in this time, with a finished model.", _LONG, low=1e-3
     )
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether held-out rows decide the length of training."""
+        return self.epochs is None and self.optimizer == "adam" and not self.until_correct
 
     def check(self) -> None:
         if self.k == "auto" and self.init != "vq":
@@ -218,6 +252,18 @@ class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions,
             raise UsageError(f"{self.flag(name)} does not apply to {where}")
         if self.method and self.method not in (QUANTIZERS if start == "vq" else CLUSTERINGS):
             raise UsageError(f"--method {self.method} does not apply to {where}")
+        self._check_effects(start)
+
+    def _check_effects(self, start: str) -> None:
+        self.check_clustering(self.method or "dendrogram")
+        if self.tolerance and self.epochs != 0 and not self.until_correct:
+            raise UsageError(
+                "--tolerance sets a gain that training replaces; it applies to convert, or with --epochs 0"
+            )
+        if self.widths != "common" and start == "random":
+            raise UsageError("--widths does not apply to --init random, whose units have no centres")
+        if not self.per_class and self.method in ("lvq1", "lvq3", "glvq"):
+            raise UsageError(f"--method {self.method} always starts class by class; leave out --no-per-class")
 
 
 _TAKES: dict[str, tuple[type[Options], ...]] = {

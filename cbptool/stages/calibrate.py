@@ -84,7 +84,8 @@ def _judge_shares(rows: Rows, report: Document, options: CalibrateOptions) -> No
 def calibrate(rows: Rows, model: Model, options: CalibrateOptions) -> Model:
     if not isinstance(model.classifier, Codebook):
         raise ModelError(
-            f"calibrate takes a codebook, and this is a network ({model.kind}); convert --to vq reads one out of it"
+            f"calibrate takes a codebook, and this is a network ({model.kind}): pass --recall, --precision or --cost"
+            " to set its threshold; convert --to vq reads a codebook out of it"
         )
     model, report = labelled(rows.balanced(options.balance), model, model.classifier)
     if rows.numeric:

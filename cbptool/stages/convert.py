@@ -16,6 +16,7 @@ from cbptool.model.model import Model
 from cbptool.options.stages import ConvertOptions
 from cbptool.progress import note
 from cbptool.stages.calibrate import labelled
+from cbptool.stages.threshold import without_threshold
 from cbptool.vq.codebook import Codebook
 
 _TEMPERATURE_ROWS = 2000
@@ -102,6 +103,8 @@ def _to_codebook(rows: Rows, model: Model, network: Network) -> tuple[Model, Doc
 
 
 def convert(rows: Rows, model: Model, options: ConvertOptions) -> Model:
+    model = without_threshold(model)
+    rows = replace(rows, target=model.target or rows.target)
     classifier, weighted = model.classifier, rows.balanced(options.balance)
     if model.kind == {"cbp": "cbp", "vq": "codebook"}[options.to]:
         other = "--to vq reads its codebook out" if options.to == "cbp" else "--to cbp makes a network of it"

@@ -61,7 +61,8 @@ def _leaves(rows: Rows, budget: int, options: FsmOptions) -> tuple[Array, int]:
     owners = rows.y[np.unique(leaves, return_index=True)[1]]
     cuboids = Rows(centroids.means(sums, sums[:, :-1]), owners, sums[:, -1])
     members = arrays.members(owners, len(rows.classes))
-    return _clusters(cuboids, members, budget, options.changed(linkage="centroid", resolution=0))[leaves], bins
+    merging = FsmOptions(linkage="centroid", resolution=0, merge_distance=options.merge_distance)
+    return _clusters(cuboids, members, budget, merging)[leaves], bins
 
 
 def _network(rows: Rows, options: FsmOptions) -> FsmNetwork:

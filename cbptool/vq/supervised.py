@@ -8,12 +8,15 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.kernels.search import centroids, lvq
 from cbptool.kernels.search.nearest import RIVAL, SAME, Prototypes, nearest, rank
+from cbptool.kernels.simd.layout import LANES, buffer, padded
+from cbptool.kernels.training import adam
 from cbptool.learning.rows import Rows
 from cbptool.progress import advance
 from cbptool.vq.codebook import Codebook
 from cbptool.vq.seeds import Generator
 
 _SLOPE = 15.0
+_DAMPING = 1e-4  # Lowers a gradient towards Adam's ε, so that a prototype far from any border hardly moves.
 
 
 def _batches(rows: Rows, epochs: int | None, rng: Generator, name: str) -> Iterator[tuple[Rows, float]]:
@@ -67,13 +70,13 @@ def glvq_gradient(rows: Rows, centres: Array, owners: Array) -> Array:
 def glvq(rows: Rows, start: Codebook, epochs: int | None, rng: Generator) -> Codebook:
     """Sato and Yamada's generalized LVQ, by Adam."""
     assert start.owners is not None
-    centres = np.array(start.centres, np.float32)
-    spread = (rows.mean(nearest(rows.x, centres)[1]) / centres.shape[1]) ** 0.5
-    mean, square = np.zeros_like(centres), np.zeros_like(centres)
+    shape, size = start.centres.shape, start.centres.size
+    values, grads, mean, square = buffer(4, padded(size) // LANES, LANES)
+    centres, gradient = (flat.reshape(-1)[:size].reshape(shape) for flat in (values, grads))
+    centres[:] = start.centres
+    spread = (rows.mean(nearest(rows.x, centres)[1]) / shape[1]) ** 0.5
+    moments = adam.Adam(mean, square, buffer(len(values)) + np.float32(0.03 * spread), buffer(len(values)))
     for step, (batch, ahead) in enumerate(_batches(rows, epochs, rng, "GLVQ"), 1):
-        gradient = (glvq_gradient(batch, centres, start.owners) * spread).astype(np.float32)
-        mean += 0.1 * (gradient - mean)
-        square += 0.01 * (gradient * gradient + 1e-20 - square)
-        rate = 0.03 * spread * ahead * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        centres -= rate * mean / (np.sqrt(square) + 1e-5)
+        gradient[:] = glvq_gradient(batch, centres, start.owners) * (spread * _DAMPING)
+        adam.step(moments, values, grads, ahead * float(adam.correction(np.array(step))))
     return replace(start, centres=centres)

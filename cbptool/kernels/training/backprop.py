@@ -12,9 +12,10 @@ from cbptool.arrays import Array
 from cbptool.kernels.simd.jit import helper, inline, kernel, spliced
 from cbptool.kernels.simd.layout import LANES
 from cbptool.kernels.simd.maths import exp
-from cbptool.kernels.simd.operations import fma, load, maximum, minimum, splat, sqrt, store
+from cbptool.kernels.simd.operations import load, maximum, minimum, splat, store
 from cbptool.kernels.simd.product import below, matrix, multiply, rows_of
 from cbptool.kernels.simd.team import finish, next_task
+from cbptool.kernels.training.adam import Adam, update
 from cbptool.kernels.training.rows import pass_rows
 from cbptool.kernels.training.state import CHUNK, DIAGONAL, FULL, NO_METRIC, Batches, Buffers, Parameters, Shape
 from cbptool.kernels.training.units import differentiate, expand, gather_gradient
@@ -22,16 +23,12 @@ from cbptool.kernels.training.units import differentiate, expand, gather_gradien
 ADAM, SUM, MEASURE = 0, 1, 2
 """What a step does with its gradient: descend, add it to `mean`, or not compute it at all."""
 
-BETAS = (0.9, 0.99)
 _METRIC, _EXPAND, _ROWS, _HALVES, _UNITS, _SHARED = range(6)
 
 
 class Optimizer(NamedTuple):
     mode: int
-    mean: Array  # (vectors, LANES)
-    square: Array  # (vectors, LANES)
-    rates: Array  # (vectors,)
-    decays: Array  # (vectors,)
+    adam: Adam
     schedule: Array  # (steps,): the factor on all rates, with Adam's bias correction
     bounds: Array  # (2, columns): the least and the most that a centre may be; (2, 0) if it is free
 
@@ -47,22 +44,13 @@ class Workload(NamedTuple):
     unit_tasks: int
 
 
-@helper
+@inline
 def _update(optimizer: Optimizer, values: Array, grads: Array, first: int, last: int, step: int) -> None:
-    mean, square = optimizer.mean, optimizer.square
     if optimizer.mode == SUM:
         for i in range(first, last):
-            store(mean, i, load(mean, i) + load(grads, i))
-        return
-    for i in range(first, last):
-        # The trace keeps the moments of an idle unit from fading into denormals, which are slow.
-        grad = fma(load(values, i), optimizer.decays[i], load(grads, i)) + 1e-15
-        m = fma(load(mean, i), BETAS[0], grad * (1 - BETAS[0]))
-        v = fma(load(square, i), BETAS[1], grad * grad * (1 - BETAS[1]))
-        store(mean, i, m)
-        store(square, i, v)
-        rate = optimizer.rates[i] * optimizer.schedule[step]
-        store(values, i, fma(m / (sqrt(v) + 1e-9), -rate, load(values, i)))
+            store(optimizer.adam.mean, i, load(optimizer.adam.mean, i) + load(grads, i))
+    else:
+        update(optimizer.adam, values, grads, first, last, optimizer.schedule[step])
 
 
 @inline

@@ -7,35 +7,41 @@ from typing import NamedTuple
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.cbp import optimizers, starts
+from cbptool.cbp import ensemble, optimizers, starts
 from cbptool.cbp.engine import Engine, Regularisation
 from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates, mapped_rows
+from cbptool.cbp.stopping import EarlyStopping, Member, Pace
 from cbptool.errors import UsageError
-from cbptool.learning.held_out import held_out
+from cbptool.learning import constants
 from cbptool.learning.intervals import Intervals
 from cbptool.learning.loops import Loop, State
 from cbptool.learning.rows import Rows
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
-from cbptool.progress import warn
+from cbptool.progress import note, warn
 from cbptool.stages.common import ESTIMATE_ROWS, familiar_with
+from cbptool.stages.training import checking
 from cbptool.stages.training.driving import Job, drive
-from cbptool.stages.training.recipe import Recipe, recipe
+from cbptool.stages.training.recipe import Recipe, is_dense, recipe
 
 _GROWTH_ROUNDS = 6
+_WORSE = "Training ended clearly worse than its start, so the start is kept."
 
 
 class _Outcome(NamedTuple):
     network: Network
     mapping: Array | None  # The learned metric, which rows must pass first.
     state: State
+    intervals: Intervals | None = None
 
 
 def _engine(job: Job, network: Network, plan: Recipe) -> Engine:
     regularisation = Regularisation(plan.jitter * plan.deviation, plan.dropout, plan.smoothing)
     engine = Engine(network, job.rows, plan.metric, plan.batch_size, job.options.optimizer == "adam", regularisation)
     engine.set_rates(plan.rates, plan.decays)
+    if plan.confined:
+        engine.confine(job.rows.bounds)
     return engine
 
 
@@ -51,19 +57,14 @@ def _loop(job: Job, engine: Engine, plan: Recipe, epochs: int, state: State) -> 
     options = job.options
     if options.optimizer == "adam":
         return optimizers.adam(engine, state, epochs, options.seed, options.until_correct, plan.revisit)
-    return optimizers.ambp(
-        engine,
-        state,
-        epochs,
-        engine.spread(_natural_steps(engine.result()[0], plan)) * np.float32(options.rate or 1),
-        options.until_correct,
-    )
+    steps = engine.spread(_natural_steps(engine.result()[0], plan)) * np.float32(options.rate or 1)
+    return optimizers.ambp(engine, state, epochs, steps, options.until_correct)
 
 
-def _grown(job: Job, network: Network, plan: Recipe) -> Network:
-    """Short runs of training, with new units after each."""
-    some = job.rows.thinned(4 * ESTIMATE_ROWS)
+def _grown(job: Job, network: Network, plan: Recipe, some: Rows) -> Network:
+    """Short runs of training on these rows, with new units after each."""
     ceiling = job.options.k if isinstance(job.options.k, int) else 4 * len(network)
+    job, some = replace(job, rows=some), some.thinned(4 * ESTIMATE_ROWS)
     for done in range(_GROWTH_ROUNDS):
         if len(network) >= ceiling:
             break
@@ -76,7 +77,7 @@ def _grown(job: Job, network: Network, plan: Recipe) -> Network:
     return network
 
 
-def _start(job: Job, network: Network, plan: Recipe, some: Rows) -> Network:
+def _start(job: Job, network: Network, plan: Recipe, some: Rows, number: int = 0) -> Network:
     options = job.options
     if network.sharp and plan.epochs:
         owners = network.outputs.argmax(1)
@@ -85,6 +86,14 @@ def _start(job: Job, network: Network, plan: Recipe, some: Rows) -> Network:
             network = starts.with_rival_widths(network, owners, plan.width)
     elif options.init is None and (options.width or options.widths != "common"):
         raise UsageError("--width and --widths set a network's start, and this one is trained already")
+    if plan.scatter:
+        network = ensemble.scattered(
+            network,
+            plan.scatter * ((1 - number / (plan.members - 1)) ** 0.5 if constants.VARIED and plan.members > 1 else 1),
+            np.random.default_rng([options.seed, number]),
+        )
+    if options.shape == "spherical" and network.scales is not None:
+        raise UsageError("--shape spherical does not apply to a network of elliptical units")
     if options.shape == "elliptical" and network.scales is None:
         network = replace(network, scales=np.ones(network.centres.shape))
     if network.scales is not None and plan.metric == "full":
@@ -96,60 +105,116 @@ def _answers(network: Network, rows: Rows, mapping: Array | None = None) -> Arra
     return rows.each_row(lambda x: rows.answers(network, mapped_rows(x, mapping)))
 
 
-def _cap_jitter(plan: Recipe, network: Network) -> Recipe:
+def _cap_jitter(job: Job, plan: Recipe, network: Network) -> Recipe:
     """Among tight clusters, the usual noise would silence every unit."""
+    if job.options.jitter is not None or isinstance(network, Perceptron):
+        return plan
     loudest = (0.5 / network.column_gains().sum(1).mean()) ** 0.5
     return replace(plan, jitter=min(plan.jitter, loudest / plan.deviation))
 
 
-def _optimised(job: Job, model: Model, network: Network, plan: Recipe) -> _Outcome:
-    network = _grown(job, network, plan) if job.options.grow else network
+def _driven(job: Job, start: Model, plan: Recipe, engines: list[Engine], loop: "partial[Loop]") -> _Outcome:
+    def result() -> ensemble.Mapped:
+        return ensemble.averaged([engine.result() for engine in engines])
+
+    def answers(_: State, x: Array) -> Array:
+        network, mapping = result()
+        return job.rows.answers(network, mapped_rows(x, mapping))
+
+    state = drive(job, start, plan.epochs, loop, answers)
+    if "diverged" in state.numbers and state.clock() < 1 and job.rows.unit:
+        warn("Training diverged or did not improve, so the best earlier state is kept; try a lower --rate.")
+    return _Outcome(*result(), state)
+
+
+def _on_all_rows(job: Job, model: Model, given: Network, plan: Recipe, some: Rows) -> tuple[_Outcome, Recipe]:
+    # Under the paper's rule the start competes too, as it was before its gain was relaxed.
+    allowed = int((_answers(given, job.rows) != job.rows.y).sum()) if job.options.until_correct else None
+    plan = replace(plan, epochs=0) if allowed == 0 else plan
+    network = _start(job, given, plan, some)
+    plan = _cap_jitter(job, plan, network)
+    if not plan.epochs:
+        return _Outcome(network, None, State()), plan
+    network = _grown(job, network, plan, job.rows) if job.options.grow else network
     engine = _engine(job, network, plan)
     loop = partial(_loop, job, engine, plan, plan.epochs)
-    state = drive(job, replace(model, classifier=network), plan.epochs, loop, lambda _, x: engine.decide(x))
-    if "diverged" in state.numbers and state.clock() < 1:
-        warn("Training diverged or did not improve, so the best earlier state is kept; try a lower --rate.")
-    return _Outcome(*engine.result(), state)
+    outcome = _driven(job, replace(model, classifier=network), plan, [engine], loop)
+    kept = _began(outcome.state) and (allowed is None or outcome.state.numbers["best"] <= allowed)
+    if kept and _collapsed(outcome, given, some):
+        warn(_WORSE)
+        kept = False
+    return outcome if kept else _Outcome(given, None, outcome.state), plan
+
+
+def _collapsed(outcome: _Outcome, given: Network, some: Rows) -> bool:
+    """Regularisation may double the start's mistakes on its own rows, but not add a quarter of the rows too."""
+    if some.numeric or (error := some.error(_answers(outcome.network, some, outcome.mapping))) < 0.25:
+        return False
+    return error > 2 * some.error(_answers(given, some)) + 0.25
+
+
+def _began(state: State) -> bool:
+    return bool(state.epoch or state.numbers.get("piece"))
+
+
+def _stopping_early(job: Job, members: list[Member], plan: Recipe, state: State) -> Loop:
+    pace = Pace(plan.epochs, job.options.seed, plan.revisit, plan.tolerance, every_epoch=job.valid is not None)
+    return EarlyStopping(members, state, pace).loop()
+
+
+def _checked(job: Job, model: Model, given: Network, plan: Recipe, folds: list[Array]) -> tuple[_Outcome, Recipe]:
+    rows, members = job.rows, list[Member]()
+    for number, held in enumerate(folds):
+        some, network = checking.learning_sample(rows, held), given
+        if given.sharp:
+            network = checking.with_own_votes(ensemble.share_of(given, number, len(folds)), some)
+        network = _start(job, network, plan, some, number)
+        plan = _cap_jitter(job, plan, network)
+        network = _grown(job, network, plan, rows.take(np.flatnonzero(~held))) if job.options.grow else network
+        members.append(Member(_engine(job, network, plan), held, job.valid or rows.take(np.flatnonzero(held))))
+    engines, loop = [member.engine for member in members], partial(_stopping_early, job, members, plan)
+    outcome = _driven(job, replace(model, classifier=network), plan, engines, loop)
+    (judges, scores), state = checking.best_scores(members, outcome.state), outcome.state
+    if not _began(state):
+        return _Outcome(given, None, state, model.intervals), plan
+    if given.sharp and checking.loses_to_start(given, members[0], scores):
+        warn(_WORSE)
+        return _Outcome(given, None, state, model.intervals), plan
+    if not state.numbers["best_epoch"] and rows.unit:
+        note("Training gained nothing on held-out rows, so the columns may say little about the label.")
+    if rows.numeric:
+        intervals = Intervals.fit(mapped_rows(judges.x, outcome.mapping), scores[:, 0], judges.y)
+        return outcome._replace(intervals=intervals), plan
+    return outcome._replace(network=checking.tempered(outcome.network, judges, scores)), plan
 
 
 def _trained(job: Job, model: Model, some: Rows) -> tuple[_Outcome, Recipe]:
     given, options = model.classifier, job.options
     assert isinstance(given, Network)
-    plan = recipe(options, job.rows, len(given), starts.deviation(some.x), direct=isinstance(given, Perceptron))
-    # Under the paper's rule the start competes too, as it was before its gain was relaxed.
-    allowed = int((_answers(given, job.rows) != job.rows.y).sum()) if options.until_correct else None
-    plan = replace(plan, epochs=0) if allowed == 0 else plan
-    network = _start(job, given, plan, some)
-    plan = _cap_jitter(plan, network) if options.jitter is None and not isinstance(network, Perceptron) else plan
-    if not plan.epochs:
-        return _Outcome(network, None, State()), plan
-    outcome = _optimised(job, model, network, plan)
-    began = outcome.state.epoch or outcome.state.numbers.get("step")
-    kept = began and (allowed is None or outcome.state.numbers["best"] <= allowed)
-    return outcome if kept else _Outcome(given, None, outcome.state), plan
-
-
-def _intervals(job: Job, model: Model, some: Rows, mapping: Array | None) -> Intervals | None:
-    """From a second network, which has not learned from the rows that set them."""
-    held = held_out(job.rows.y, job.rows.groups, 0.15, job.options.seed)
-    if not job.rows.numeric or job.options.epochs is not None or not held.any():
-        return None
-    rest, rows = job.rows.take(np.flatnonzero(~held)), job.rows.take(np.flatnonzero(held))
-    second = _trained(replace(job, rows=rest, options=job.options.changed(checkpoint=None)), model, some)[0]
-    return Intervals.fit(mapped_rows(rows.x, mapping), _answers(second.network, rows, second.mapping), rows.y)
+    planned = partial(
+        recipe, options, job.rows, given, starts.deviation(some.x), is_dense(job.rows, model.preprocessing)
+    )
+    if options.stops_early and (folds := checking.held_rows(job, (plan := planned(checked=True)).members)):
+        return _checked(job, model, given, plan, folds)
+    return _on_all_rows(job, model, given, planned(checked=False), some)
 
 
 def backpropagate(job: Job, model: Model) -> tuple[Model, Document]:
-    some = job.rows.thinned(ESTIMATE_ROWS)
-    (network, mapping, state), plan = _trained(job, model, some)
-    x = mapped_rows(some.x, mapping)
-    preprocessing = model.preprocessing if mapping is None else model.preprocessing.with_map(mapping)
+    rows, some = job.rows, job.rows.thinned(ESTIMATE_ROWS)
+    (network, mapping, state, intervals), plan = _trained(job, model, some)
+    answers = _answers(network, rows, mapping)
+    if rows.numeric and state.epoch and not network.sharp:  # Predictions are means, which a heavy tail is slow to teach.
+        shift = rows.mean(rows.y - answers)
+        network, answers = replace(network, biases=network.biases + shift), answers + shift
+    settings = ("batch_size", "metric", "jitter", "dropout", "smoothing", "members")
     report = {
         "epochs": state.epoch,
-        "rmse" if job.rows.numeric else "error": job.rows.error(_answers(network, job.rows, mapping)),
+        "rmse" if rows.numeric else "error": rows.error(answers),
         "curve": state.curves,
-        "settings": {name: getattr(plan, name) for name in ("batch_size", "metric", "jitter", "dropout", "smoothing")},
+        "settings": {name: getattr(plan, name) for name in settings},
     }
-    intervals = _intervals(job, model, some, mapping)
+    if "best_epoch" in state.numbers:
+        report["best_epoch"] = int(state.numbers["best_epoch"])
+    preprocessing = model.preprocessing if mapping is None else model.preprocessing.with_map(mapping)
     model = replace(model.with_classifier(network, preprocessing), intervals=intervals)
-    return familiar_with(model, x), report
+    return familiar_with(model, mapped_rows(some.x, mapping)), report

@@ -3,7 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates
+from cbptool.features import geometry
+from cbptool.features.preprocessing import Preprocessing
+from cbptool.features.steps import Project
+from cbptool.learning import constants
 from cbptool.learning.rows import Rows
 from cbptool.options.stages import TrainOptions
 
@@ -61,6 +68,10 @@ class Recipe:
     deviation: float  # The features' root mean square, the unit of the jitter.
     rates: Rates
     decays: Rates
+    confined: bool = False  # Centres stay within the rows' range.
+    members: int = 1  # Groups of units that learn apart.
+    scatter: float = 0.0  # The deviation of the starting scales' logarithms.
+    tolerance: float = 0.0  # How far held-out loss may rise before the run stops, in standard errors.
 
 
 def _rates(sample: Rows, deviation: float, direct: bool, factor: float) -> Rates:
@@ -95,15 +106,65 @@ def _usual(options: TrainOptions, sample: Rows, size: int, deviation: float, dir
         # A run of few steps has no time to learn the output weights anew.
         vote=0.1 + 4 * math.exp(-(options.epochs or 1000) * math.ceil(rows / batch) / 50),
         deviation=deviation,
+        tolerance=constants.SPHERES_TOLERATED_LOSS,
         rates=_rates(sample, deviation, direct, options.rate or 1),
         decays=Rates(outputs=0.03 / rows, metric=0.2 * 30**sample.smoothness / rows, scales=0.1 / rows),
     )
 
 
-def recipe(options: TrainOptions, sample: Rows, size: int, deviation: float, direct: bool) -> Recipe:
-    """For a network of `size` units, which is `direct` if it has a perceptron's weights."""
-    plan = _usual(options, sample, size, deviation, direct)
-    if options.optimizer == "ambp" or options.until_correct:  # As in Paper A: nothing but the training error counts.
+def is_dense(rows: Rows, preprocessing: Preprocessing) -> bool:
+    """Whether plain distance suits the features: of images, of --pca, or measurements whose nearest row tells much."""
+    last, roles = preprocessing.steps[-1], [column.role for column in preprocessing.schema.inputs]
+    if preprocessing.schema.image or not preprocessing.invertible or roles.count("numeric") > constants.DENSE_COLUMNS:
+        return True
+    if isinstance(last, Project) and len(last.matrix) > last.matrix.shape[1]:
+        return True
+    return set(roles) == {"numeric"} and not rows.numeric and _neighbours_tell(rows.thinned(geometry.ROWS))
+
+
+def _neighbours_tell(rows: Rows) -> bool:
+    by_chance = len(rows) - np.square(np.bincount(rows.y)).sum() / len(rows)
+    return bool(geometry.mistakes_of_neighbours(rows.x, rows.y) < constants.NEAR * by_chance)
+
+
+def takes_ellipses(options: TrainOptions, dense: bool) -> bool:
+    """Whether a codebook is trained as groups of elliptical units, which need held-out rows to stop by."""
+    plain = options.stops_early and not options.grow and options.widths == "common" and options.metric != "full"
+    return plain and (options.shape == "elliptical" if options.shape else not dense)
+
+
+def _for_tables(plan: Recipe, options: TrainOptions, rows: Rows, size: int) -> Recipe:
+    c, n = constants, len(rows)
+    rates = Rates(c.CENTRE_RATE * plan.deviation, c.SCALE_RATE, c.RATE, c.RATE, c.RATE, 0.01, c.RATE)
+    return replace(
+        plan,
+        epochs=round(max(min(c.EPOCHS, c.EPOCHS * (_LARGE / n) ** 0.65), 3, c.STEPS / math.ceil(n / plan.batch_size))),
+        jitter=c.JITTER * plan.jitter,
+        dropout=c.NUMBER_DROPOUT if rows.numeric else c.DROPOUT,
+        smoothing=c.SMOOTH,
+        width=c.WIDTH * (options.width or 1),
+        vote=c.VOTE,
+        rates=Rates(*((options.rate or 1) * rate for rate in vars(rates).values())),
+        decays=Rates(
+            outputs=c.OUTPUT_DECAY / n,
+            scales=c.SCALE_DECAY / n,
+            metric=c.METRIC_DECAY / n,
+            extents=c.EXTENT_DECAY / n,
+            gains=0,
+        ),
+        members=int(_clipped(size // max(c.MEMBER_UNITS, 3 * rows.outputs), 1, c.MEMBERS)),
+        scatter=c.SCATTER,
+        tolerance=c.TOLERATED_LOSS,
+    )
+
+
+def recipe(options: TrainOptions, sample: Rows, start: Network, deviation: float, dense: bool, checked: bool) -> Recipe:
+    """A `checked` run has held-out rows to stop by."""
+    direct, free = isinstance(start, Perceptron), options.optimizer == "ambp" or options.until_correct
+    plan = replace(_usual(options, sample, len(start), deviation, direct), confined=not (dense or direct or free))
+    if checked and start.sharp and takes_ellipses(options, dense):
+        plan = _for_tables(plan, options, sample, len(start))
+    if free:  # As in Paper A: nothing but the training error counts.
         plan = replace(
             plan,
             epochs=_PAPER_EPOCHS,
@@ -117,7 +178,7 @@ def recipe(options: TrainOptions, sample: Rows, size: int, deviation: float, dir
         )
     if options.optimizer == "ambp":
         plan = replace(plan, metric="none", batch_size=256)
-    if sample.numeric:
+    if sample.numeric and not plan.scatter:
         plan = replace(plan, smoothing=0, dropout=0, jitter=plan.jitter / 2)
     given = options.given()
     return replace(
