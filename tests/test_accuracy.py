@@ -25,7 +25,9 @@ def test_the_default_metric_makes_noise_columns_harmless_and_shows_it():
     model = cbptool.train(train, init="vq")
     relevance = model.info()["relevance"]
     assert relevance["x4"] + relevance["x8"] > 0.7 and sum(relevance.values()) == pytest.approx(1)
-    assert cbptool.evaluate(test, model)["accuracy"] > max(0.95, accuracy(train, test, metric="none") + 0.03)
+    assert cbptool.evaluate(test, model)["accuracy"] > 0.95
+    with_metric, without = (accuracy(train, test, shape="spherical", metric=name) for name in ("diagonal", "none"))
+    assert with_metric > max(0.95, without + 0.03)
 
 
 def test_a_full_metric_finds_a_direction_that_no_column_is():

@@ -26,7 +26,7 @@ def thresholds(rows, seed):
 
 @pytest.mark.parametrize(
     ("rows", "columns", "options", "most"),
-    [(1500, 20, {}, 0.705), (200, 5, {}, 0.715), (20, 3, {}, 0.8), (1000, 10, {"shape": "spherical"}, 0.72)],
+    [(1500, 20, {}, 0.705), (200, 5, {}, 0.715), (20, 3, {}, 0.8), (150, 250, {}, 0.72)],
 )
 def test_labels_that_are_noise_give_a_model_that_is_unsure(rows, columns, options, most):
     models = [cbptool.train(noise(rows, columns, seed), init="vq", **options) for seed in range(3)]

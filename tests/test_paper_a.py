@@ -195,7 +195,7 @@ def test_elliptical_units_start_with_the_same_decisions_and_ignore_noise():
     x = rng.uniform(-1, 1, (4000, 14))
     y = np.hypot(x[:, 0], x[:, 1]) < 0.8
     train, test = Dataset.from_arrays(x[:2000], y[:2000]), Dataset.from_arrays(x[2000:], y[2000:])
-    round_ = cbptool.train(train, init="vq", k=8, metric="none", scale="standard")
+    round_ = cbptool.train(train, init="vq", k=8, metric="none", scale="standard", shape="spherical")
     started = cbptool.train(train, round_, shape="elliptical", epochs=0)
     assert started.classifier.scales is not None and (started.predict(test) == round_.predict(test)).all()
     oval = cbptool.train(train, init="vq", k=8, metric="none", scale="standard", shape="elliptical")

@@ -1,25 +1,22 @@
 """Step 1 of Paper A: place prototypes."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.errors import DataError, count
+from cbptool.errors import count
 from cbptool.features.preprocessing import Preprocessing
 from cbptool.kernels.search.nearest import nearest
 from cbptool.learning.rows import Rows
 from cbptool.model.model import Model
-from cbptool.options.reading import ReadOptions
 from cbptool.options.stages import QuantizeOptions
 from cbptool.progress import note, warn
+from cbptool.stages.centres import given_centres
 from cbptool.stages.common import check_budget
 from cbptool.stages.training import recipe
 from cbptool.system import limits
-from cbptool.tables.dataset import Dataset
-from cbptool.tables.schema import Request
 from cbptool.vq.codebook import Codebook
 from cbptool.vq.methods import METHODS, place_per_class
 from cbptool.vq.plastic import plastic_gas
@@ -28,27 +25,6 @@ from cbptool.vq.seeds import Generator
 
 def is_supervised(options: QuantizeOptions) -> bool:
     return options.per_class or options.balance or METHODS[options.method or "neural-gas"].supervised
-
-
-def _given_centres(source: Any, preprocessing: Preprocessing) -> Array:
-    """Centres in the data's own units. Categories come by name, or as a share in a column for each."""
-    encoding, schema = preprocessing.encoding, preprocessing.schema
-    if isinstance(source, str | os.PathLike):
-        source = Dataset.read(source, Request(ReadOptions(), schema))
-    table = (source if isinstance(source, Dataset) else Dataset.from_arrays(source)).table
-    if not len(table):
-        raise DataError(f"--from: {table.source} has no centres")
-    limits.check_count(table.source, len(table), limits.UNITS, "centres")
-    if not table.named and len(table.names) != len(schema.inputs):
-        raise DataError(
-            f"--from: {table.source} has {count(len(table.names), 'column')}, and the data has {len(schema.inputs):,}"
-        )
-    by_feature = set(encoding.names) <= set(table.names)
-    flow, inputs = replace(preprocessing, encoding=encoding.of_features() if by_feature else encoding).flow(table)
-    centres = flow.whole()
-    if inputs.incomplete.any():
-        raise DataError(f"--from: {table.place(int(inputs.incomplete.argmax()))} has a gap; centres must be complete")
-    return centres
 
 
 def _placed(rows: Rows, options: QuantizeOptions, given: Array | None, rng: Generator) -> Codebook:
@@ -78,7 +54,7 @@ def _owners(centres: Array, rows: Rows) -> Array:
 
 def _codebook(rows: Rows, preprocessing: Preprocessing, options: QuantizeOptions, given: Array | None) -> Codebook:
     method, rng = METHODS[options.method or "neural-gas"], np.random.default_rng(options.seed)
-    given = given if options.from_ is None else _given_centres(options.from_, preprocessing)
+    given = given if options.from_ is None else given_centres(options.from_, preprocessing)
     if given is not None and (options.method is None or method.refine):
         codebook = Codebook(given, np.zeros(0), _owners(given, rows) if is_supervised(options) else None)
     else:

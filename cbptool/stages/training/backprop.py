@@ -203,7 +203,9 @@ def backpropagate(job: Job, model: Model) -> tuple[Model, Document]:
     rows, some = job.rows, job.rows.thinned(ESTIMATE_ROWS)
     (network, mapping, state, intervals), plan = _trained(job, model, some)
     answers = _answers(network, rows, mapping)
-    if rows.numeric and state.epoch and not network.sharp:  # Predictions are means, which a heavy tail is slow to teach.
+    if (
+        rows.numeric and state.epoch and not network.sharp
+    ):  # Predictions are means, which a heavy tail is slow to teach.
         shift = rows.mean(rows.y - answers)
         network, answers = replace(network, biases=network.biases + shift), answers + shift
     settings = ("batch_size", "metric", "jitter", "dropout", "smoothing", "members")

@@ -78,7 +78,9 @@ def loses_to_start(start: Network, member: Member, scores: Array) -> bool:
 def best_scores(members: list[Member], state: State) -> tuple[Rows, Array]:
     """All judging rows, and what their members made of them in the best state, before learning from them."""
     found = [member.engine.result(state.arrays[f"best{number}"]) for number, member in enumerate(members)]
-    scores = [network.outputs_of(mapped_rows(m.judges.x, own)) for m, (network, own) in zip(members, found, strict=True)]
+    scores = [
+        network.outputs_of(mapped_rows(m.judges.x, own)) for m, (network, own) in zip(members, found, strict=True)
+    ]
     x, y, weights = (np.concatenate([getattr(m.judges, name) for m in members]) for name in ("x", "y", "weights"))
     return Rows(x, y, weights, members[0].judges.target), np.concatenate(scores)
 

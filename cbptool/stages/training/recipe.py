@@ -9,7 +9,6 @@ from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates
 from cbptool.features import geometry
 from cbptool.features.preprocessing import Preprocessing
-from cbptool.features.steps import Project
 from cbptool.learning import constants
 from cbptool.learning.rows import Rows
 from cbptool.options.stages import TrainOptions
@@ -113,13 +112,12 @@ def _usual(options: TrainOptions, sample: Rows, size: int, deviation: float, dir
 
 
 def is_dense(rows: Rows, preprocessing: Preprocessing) -> bool:
-    """Whether plain distance suits the features: of images, of --pca, or measurements whose nearest row tells much."""
-    last, roles = preprocessing.steps[-1], [column.role for column in preprocessing.schema.inputs]
-    if preprocessing.schema.image or not preprocessing.invertible or roles.count("numeric") > constants.DENSE_COLUMNS:
+    """Whether plain distance suits the features: those of images, and measurements whose nearest row tells much."""
+    if preprocessing.schema.image or not preprocessing.invertible:
         return True
-    if isinstance(last, Project) and len(last.matrix) > last.matrix.shape[1]:
-        return True
-    return set(roles) == {"numeric"} and not rows.numeric and _neighbours_tell(rows.thinned(geometry.ROWS))
+    measured = [column.role == "numeric" for column in preprocessing.schema.inputs]
+    wide = sum(measured) > constants.DENSE_COLUMNS
+    return wide if rows.numeric else (wide or all(measured)) and _neighbours_tell(rows.thinned(geometry.ROWS))
 
 
 def _neighbours_tell(rows: Rows) -> bool:
