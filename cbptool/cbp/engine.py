@@ -148,7 +148,7 @@ class Engine:
         batches = self._template(rows, _NONE, np.zeros(len(rows), np.float32))._replace(order=np.arange(len(rows)))
         mistakes = self._run(backprop.MEASURE, batches, self._viewing(flat), None)[1]
         residuals = batches.residuals.astype(np.float64)
-        return residuals**2 / 2 if rows.numeric else -np.log(1 - residuals + constants.CAP), mistakes
+        return residuals**2 / 2 if rows.numeric else -np.log(1 - residuals + constants.LEAST_PROBABILITY), mistakes
 
     def error(self, loss: float, wrong: float) -> float:
         """As `Rows.error` has it, from a mean loss and a share of mistakes."""

@@ -27,6 +27,9 @@ class Rates:
     biases: float = 0.0
     metric: float = 0.0
 
+    def times(self, factor: float) -> "Rates":
+        return Rates(*(factor * rate for rate in vars(self).values()))
+
 
 def metric_rows(shape: Shape) -> int:
     return {NO_METRIC: 0, DIAGONAL: 1, FULL: shape.columns}[shape.metric]

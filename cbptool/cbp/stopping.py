@@ -83,14 +83,14 @@ class EarlyStopping:
             if not (yield from descend(self._descents, state, span, self._rates)):
                 return
             self._record(span)
+            pull = constants.AVERAGING / (state.epoch / span + constants.AVERAGING - 1)
             for descent, average in zip(self._descents, self._averages, strict=True):
-                average += (
-                    (descent.values - average) * constants.AVERAGING / (state.epoch / span + constants.AVERAGING - 1)
-                )
+                average += (descent.values - average) * pull
             lead, error = self._judge(self._averages)
             state.curves.setdefault("held_out_error", []).extend([error] * span)
             waited = state.epoch >= constants.PATIENCE * numbers["best_epoch"] + constants.LEAST_WAIT * epochs
-            if state.epoch == last or state.hurry() > constants.CHECKED_SHARE or (waited and not lead > -max(1, self._pace.tolerance)):
+            overfits = waited and not lead > -max(1, self._pace.tolerance)
+            if overfits or state.epoch == last or state.hurry() > constants.CHECKED_SHARE:
                 self._turn(go_on=lead > -self._pace.tolerance and numbers["best_epoch"] > 0)
             yield True
 

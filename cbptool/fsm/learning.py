@@ -9,12 +9,11 @@ from cbptool.fsm.network import FsmNetwork
 from cbptool.kernels.nodes import nodes
 from cbptool.kernels.search import centroids
 from cbptool.kernels.search.nearest import RIVAL, SAME, rank
+from cbptool.learning import constants
 from cbptool.learning.calibration import fit_temperature
 from cbptool.learning.growth import spread_out
 from cbptool.learning.loops import Loop, State
 from cbptool.learning.rows import Rows
-
-_MOVING, _WIDENING = 0.6, 0.02  # The rates of centres and heights, and of log dispersions.
 
 
 def _contest(network: FsmNetwork, rows: Rows) -> tuple[Array, Array, Array]:
@@ -40,12 +39,12 @@ def adapted(network: FsmNetwork, rows: Rows, rate: float, softness: float, narro
     centroids.accumulate(rows.x, members, pairs, pulls, sums)
     squares = nodes.spreads(rows.x, members, pairs, pulls, network.frames)[0] / network.widths**2
     step = rate / (np.bincount(pairs, np.abs(pulls), len(network)) + 1)[:, None]
-    centres = network.centres + _MOVING * step * (sums[:, :-1] - sums[:, -1:] * network.centres)
+    centres = network.centres + constants.MOVING_RATE * step * (sums[:, :-1] - sums[:, -1:] * network.centres)
     # A density sinks as it widens, which balances at z² = σ² / 2; a node of fixed height only spreads.
     is_density = network.heights.any()
-    widening = np.clip(_WIDENING * step * (2 * squares - is_density * sums[:, -1:]), -0.1, 0.1)
+    widening = np.clip(constants.WIDENING_RATE * step * (2 * squares - is_density * sums[:, -1:]), -0.1, 0.1)
     widening = np.maximum(widening, np.log(narrowest / network.widths))  # A constant column would narrow for ever.
-    heights = network.heights + is_density * (_MOVING * (step * sums[:, -1:])[:, 0] - widening.sum(1))
+    heights = network.heights + is_density * (constants.MOVING_RATE * (step * sums[:, -1:])[:, 0] - widening.sum(1))
     moved = replace(network, centres=centres, widths=network.widths * np.exp(widening), heights=heights)
     return moved, int((lead < 0).sum())
 

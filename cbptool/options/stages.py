@@ -1,7 +1,7 @@
 """The options of the stages that make and change a model."""
 
 import os
-from typing import Any, ClassVar
+from typing import Any
 
 from cbptool.errors import UsageError
 from cbptool.options.base import Options, option
@@ -184,7 +184,7 @@ class BackpropOptions(Options):
 
 
 class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions, PrepareOptions, CodebookOptions):
-    research: ClassVar[tuple[str, ...]] = (_CODEBOOK, _GATES, _NETWORK, _LEARNING, _NODES)
+    research = (_CODEBOOK, _GATES, _NETWORK, _LEARNING, _NODES)  # The groups that --help lists last.
 
     init: str | None = option(
         None,

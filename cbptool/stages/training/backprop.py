@@ -13,7 +13,6 @@ from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates, mapped_rows
 from cbptool.cbp.stopping import EarlyStopping, Member, Pace
 from cbptool.errors import UsageError
-from cbptool.learning import constants
 from cbptool.learning.intervals import Intervals
 from cbptool.learning.loops import Loop, State
 from cbptool.learning.rows import Rows
@@ -87,11 +86,7 @@ def _start(job: Job, network: Network, plan: Recipe, some: Rows, number: int = 0
     elif options.init is None and (options.width or options.widths != "common"):
         raise UsageError("--width and --widths set a network's start, and this one is trained already")
     if plan.scatter:
-        network = ensemble.scattered(
-            network,
-            plan.scatter * ((1 - number / (plan.members - 1)) ** 0.5 if constants.VARIED and plan.members > 1 else 1),
-            np.random.default_rng([options.seed, number]),
-        )
+        network = ensemble.scattered(network, plan.scatter, np.random.default_rng([options.seed, number]))
     if options.shape == "spherical" and network.scales is not None:
         raise UsageError("--shape spherical does not apply to a network of elliptical units")
     if options.shape == "elliptical" and network.scales is None:

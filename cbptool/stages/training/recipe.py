@@ -1,4 +1,4 @@
-"""The default settings, as rules on the data's shape and smoothness. docs/methods.md has them as a table."""
+"""The default settings, from the data's shape and smoothness and the numbers in learning/constants.py."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,46 +9,66 @@ from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates
 from cbptool.features import geometry
 from cbptool.features.preprocessing import Preprocessing
-from cbptool.learning import constants
+from cbptool.learning import constants as c
 from cbptool.learning.rows import Rows
 from cbptool.options.stages import TrainOptions
 
 FULL_MATRIX_COLUMNS = 64
 """A full rotation or metric costs columns² a row, and needs many rows for each column."""
 
-_LARGE = 60_000  # Rows. More of them need fewer epochs, and gain from finer steps.
-_PAPER_EPOCHS = 1000
+_MOST_UNITS, _MOST_NODES, _PAPER_EPOCHS = 1000, 100, 1000
+_SMALL_ROWS = 300
 
 
-def _between(sample: Rows, fine: float, smooth: float) -> float:
+def _between(rows: Rows, values: tuple[float, float]) -> float:
     """From the value for data with fine structure to that for smooth, noisy data."""
-    return fine + (smooth - fine) * sample.smoothness
+    return values[0] + (values[1] - values[0]) * rows.smoothness
 
 
 def _clipped(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
 
 
-def units(sample: Rows) -> int:
-    wanted = round(_between(sample, 7, 4) * math.sqrt(len(sample)))
-    return max(len(sample.classes), min(wanted, 1000, len(sample)), 1)
+def units(rows: Rows) -> int:
+    wanted = round(_between(rows, c.UNITS) * math.sqrt(len(rows)))
+    return max(len(rows.classes), min(wanted, _MOST_UNITS, len(rows)), 1)
 
 
-def nodes(sample: Rows) -> int:
-    return max(len(sample.classes), min(round(_between(sample, 0.6, 0.12) * math.sqrt(len(sample))), 100))
+def nodes(rows: Rows) -> int:
+    return max(len(rows.classes), min(round(_between(rows, c.NODES) * math.sqrt(len(rows))), _MOST_NODES))
 
 
-def most_nodes(sample: Rows) -> int:
-    return 2 * nodes(sample)
+def most_nodes(rows: Rows) -> int:
+    return 2 * nodes(rows)
 
 
-def rotation(sample: Rows, transfer: str) -> str:
+def rotation(rows: Rows, transfer: str) -> str:
     """Rectangles stay upright, so that they read as rules."""
-    return "none" if transfer == "rectangular" else "full" if sample.x.shape[1] <= FULL_MATRIX_COLUMNS else "axis"
+    return "none" if transfer == "rectangular" else "full" if rows.x.shape[1] <= FULL_MATRIX_COLUMNS else "axis"
 
 
-def fsm_epochs(sample: Rows) -> int:
-    return int(_clipped(600_000 // len(sample), 4, 12))
+def fsm_epochs(rows: Rows) -> int:
+    return int(_clipped(10 * c.LARGE_ROWS // len(rows), c.FSM_EPOCHS // 3, c.FSM_EPOCHS))
+
+
+def _neighbours_tell(rows: Rows) -> bool:
+    by_chance = len(rows) - np.square(np.bincount(rows.y)).sum() / len(rows)
+    return bool(geometry.mistakes_of_neighbours(rows.x, rows.y) < c.NEAR * by_chance)
+
+
+def is_dense(rows: Rows, preprocessing: Preprocessing) -> bool:
+    """Whether plain distance suits the features: those of images, and measurements whose nearest row tells much."""
+    if preprocessing.schema.image or not preprocessing.invertible:
+        return True
+    measured = [column.role == "numeric" for column in preprocessing.schema.inputs]
+    wide = sum(measured) > c.DENSE_COLUMNS
+    return wide if rows.numeric else (wide or all(measured)) and _neighbours_tell(rows.thinned(geometry.ROWS))
+
+
+def takes_ellipses(options: TrainOptions, dense: bool) -> bool:
+    """Whether a codebook is trained as groups of elliptical units, which need held-out rows to stop by."""
+    plain = options.stops_early and not options.grow and options.widths == "common" and options.metric != "full"
+    return plain and (options.shape == "elliptical" if options.shape else not dense)
 
 
 @dataclass(frozen=True)
@@ -58,127 +78,108 @@ class Recipe:
     epochs: int
     batch_size: int
     metric: str
-    jitter: float
-    dropout: float
-    smoothing: float
-    revisit: float  # The least chance that an epoch visits a row.
+    deviation: float  # The features' root mean square, the unit of the jitter.
     width: float
     vote: float  # The factor on equation (4)'s output weights at the start.
-    deviation: float  # The features' root mean square, the unit of the jitter.
     rates: Rates
-    decays: Rates
+    decays: Rates = Rates()  # noqa: RUF009
+    jitter: float = 0.0
+    dropout: float = 0.0
+    smoothing: float = 0.0
+    revisit: float = 1.0  # The least chance that an epoch visits a row.
     confined: bool = False  # Centres stay within the rows' range.
     members: int = 1  # Groups of units that learn apart.
     scatter: float = 0.0  # The deviation of the starting scales' logarithms.
     tolerance: float = 0.0  # How far held-out loss may rise before the run stops, in standard errors.
 
+    def steps(self, rows: Rows) -> int:
+        """Of one epoch."""
+        return math.ceil(len(rows) / self.batch_size)
 
-def _rates(sample: Rows, deviation: float, direct: bool, factor: float) -> Rates:
-    rows, columns = sample.x.shape
-    if direct:
+
+def _fewer(epochs: float, rows: Rows) -> float:
+    """What these epochs on a large table come to on this one."""
+    return max(3, epochs * float((c.LARGE_ROWS / len(rows)) ** c.LARGE_POWER))
+
+
+def _rates(rows: Rows, deviation: float, direct: bool) -> Rates:
+    size, columns = rows.x.shape
+    if direct:  # Each kind of a perceptron's weights moves a stimulus about equally far.
         square = 0.005 / (deviation**2 * columns)
         rates = Rates(0.02 / (deviation * columns**0.5), square, square, 0.01, 0.01, 0.01, 0.003)
     else:
-        centres = 0.007 * deviation * _clipped((rows / 3000) ** 0.35, 1, 3)
-        rates = Rates(centres, 0.01, 0.025, 0.007, _between(sample, 0.04, 0.02), 0.03, _between(sample, 0.03, 0.022))
-    pace = factor * _clipped((rows / 400) ** 0.44, 1, 2.5) * min(_LARGE / rows, 1) ** 0.4
-    return Rates(*(pace * rate for rate in vars(rates).values()))
-
-
-def _usual(options: TrainOptions, sample: Rows, size: int, deviation: float, direct: bool) -> Recipe:
-    rows, columns = sample.x.shape
-    batch = options.batch_size or (32 if rows < 600 else 64 if rows < 2500 else 128 if rows < 20_000 else 256)
-    epochs = _clipped(45 * (_LARGE / rows) ** 0.65, 3, _between(sample, _clipped(rows / 10, 75, 150), 40))
-    breadth = min((columns / 20) ** 0.2, 1.8)
-    # Dropout would often silence all of a class that has few units.
-    rarest = 1 if sample.numeric else max(min(map(len, sample.members)) / rows, 1 / (3 * len(sample.classes)))
-    fewest = size * rarest
-    return Recipe(
-        epochs=round(max(epochs, _between(sample, 1000, 500) / math.ceil(rows / batch))),
-        batch_size=batch,
-        metric="none" if direct else "diagonal",
-        jitter=_between(sample, 0.12, 0.18) * (rows / 300) ** -0.25 * breadth,
-        dropout=_between(sample, 0.07, 0.45) * min(10_000 / rows, 1) ** 0.7 * _clipped((fewest - 1) / 8, 0, 1),
-        smoothing=_between(sample, 0.002 * min(rows / 2000, 1), 0.015),
-        revisit=_clipped(_between(sample, 1000, 3000) / rows, 0.1, 1),
-        width=(options.width or 1) * _between(sample, 1, 1.8) / breadth,
-        # A run of few steps has no time to learn the output weights anew.
-        vote=0.1 + 4 * math.exp(-(options.epochs or 1000) * math.ceil(rows / batch) / 50),
-        deviation=deviation,
-        tolerance=constants.SPHERES_TOLERATED_LOSS,
-        rates=_rates(sample, deviation, direct, options.rate or 1),
-        decays=Rates(outputs=0.03 / rows, metric=0.2 * 30**sample.smoothness / rows, scales=0.1 / rows),
+        centres = c.SPHERE_CENTRE_RATE * deviation * _clipped((size / 3000) ** c.PACE_POWER, 1, 3)
+        outputs, metric = _between(rows, c.SPHERE_OUTPUT_RATE), _between(rows, c.SPHERE_METRIC_RATE)
+        rates = Rates(centres, c.SCALE_RATE / 4, c.SPHERE_GAIN_RATE, c.SPHERE_EXTENT_RATE, outputs, c.RATE, metric)
+    return rates.times(
+        _clipped((size / _SMALL_ROWS) ** c.PACE_POWER, 1, 2.5) * min(c.LARGE_ROWS / size, 1) ** c.PACE_POWER
     )
 
 
-def is_dense(rows: Rows, preprocessing: Preprocessing) -> bool:
-    """Whether plain distance suits the features: those of images, and measurements whose nearest row tells much."""
-    if preprocessing.schema.image or not preprocessing.invertible:
-        return True
-    measured = [column.role == "numeric" for column in preprocessing.schema.inputs]
-    wide = sum(measured) > constants.DENSE_COLUMNS
-    return wide if rows.numeric else (wide or all(measured)) and _neighbours_tell(rows.thinned(geometry.ROWS))
+def _as_in_the_paper(options: TrainOptions, rows: Rows, deviation: float, direct: bool) -> Recipe:
+    """Nothing but the training error counts."""
+    size, ambp = len(rows), options.optimizer == "ambp"
+    batch = options.batch_size or (
+        256 if ambp or size >= 20_000 else 128 if size >= 2500 else 64 if size >= 600 else 32
+    )
+    metric = "none" if direct or ambp else "diagonal"
+    return Recipe(_PAPER_EPOCHS, batch, metric, deviation, width=1, vote=4, rates=_rates(rows, deviation, direct))
 
 
-def _neighbours_tell(rows: Rows) -> bool:
-    by_chance = len(rows) - np.square(np.bincount(rows.y)).sum() / len(rows)
-    return bool(geometry.mistakes_of_neighbours(rows.x, rows.y) < constants.NEAR * by_chance)
+def _for_spheres(plan: Recipe, rows: Rows, units: int) -> Recipe:
+    size, columns = rows.x.shape
+    most, few = c.SPHERE_EPOCHS
+    epochs = min(_between(rows, (_clipped(size / 10, most / 2, most), few)), _fewer(c.SPHERE_LARGE_EPOCHS, rows))
+    breadth, (fine, smooth) = min((columns / 20) ** c.BREADTH_POWER, 1.8), c.SPHERE_METRIC_DECAY
+    plan = replace(
+        plan,
+        epochs=round(max(epochs, _between(rows, c.SPHERE_STEPS) / plan.steps(rows))),
+        jitter=_between(rows, c.SPHERE_JITTER) * (size / _SMALL_ROWS) ** -0.25 * breadth,
+        width=_between(rows, c.SPHERE_WIDTH) / breadth,
+        decays=Rates(
+            outputs=c.SPHERE_OUTPUT_DECAY, metric=fine * (smooth / fine) ** rows.smoothness, scales=c.SCALE_DECAY
+        ).times(1 / size),
+        tolerance=c.SPHERE_TOLERANCE,
+    )
+    if rows.numeric:
+        return replace(plan, jitter=plan.jitter / 2)
+    # Dropout would often silence all of a class that has few units.
+    fewest = units * max(min(map(len, rows.members)) / size, 1 / (3 * len(rows.classes)))
+    dropout = (
+        _between(rows, c.SPHERE_DROPOUT) * min(10_000 / size, 1) ** c.LARGE_POWER * _clipped((fewest - 1) / 8, 0, 1)
+    )
+    return replace(plan, dropout=dropout, smoothing=_between(rows, c.SPHERE_SMOOTHING))
 
 
-def takes_ellipses(options: TrainOptions, dense: bool) -> bool:
-    """Whether a codebook is trained as groups of elliptical units, which need held-out rows to stop by."""
-    plain = options.stops_early and not options.grow and options.widths == "common" and options.metric != "full"
-    return plain and (options.shape == "elliptical" if options.shape else not dense)
-
-
-def _for_tables(plan: Recipe, options: TrainOptions, rows: Rows, size: int) -> Recipe:
-    c, n = constants, len(rows)
-    rates = Rates(c.CENTRE_RATE * plan.deviation, c.SCALE_RATE, c.RATE, c.RATE, c.RATE, 0.01, c.RATE)
+def _for_ellipses(plan: Recipe, rows: Rows, units: int) -> Recipe:
     return replace(
         plan,
-        epochs=round(max(min(c.EPOCHS, c.EPOCHS * (_LARGE / n) ** 0.65), 3, c.STEPS / math.ceil(n / plan.batch_size))),
-        jitter=c.JITTER * plan.jitter,
-        dropout=c.NUMBER_DROPOUT if rows.numeric else c.DROPOUT,
-        smoothing=c.SMOOTH,
-        width=c.WIDTH * (options.width or 1),
-        vote=c.VOTE,
-        rates=Rates(*((options.rate or 1) * rate for rate in vars(rates).values())),
-        decays=Rates(
-            outputs=c.OUTPUT_DECAY / n,
-            scales=c.SCALE_DECAY / n,
-            metric=c.METRIC_DECAY / n,
-            extents=c.EXTENT_DECAY / n,
-            gains=0,
-        ),
-        members=int(_clipped(size // max(c.MEMBER_UNITS, 3 * rows.outputs), 1, c.MEMBERS)),
+        epochs=round(max(min(c.EPOCHS, _fewer(c.EPOCHS, rows)), c.STEPS / plan.steps(rows))),
+        jitter=c.JITTER * min(_SMALL_ROWS / len(rows), 1) ** 0.5,
+        dropout=0 if rows.numeric else c.DROPOUT,
+        width=c.WIDTH,
+        rates=Rates(c.CENTRE_RATE * plan.deviation, c.SCALE_RATE, c.RATE, c.RATE, c.RATE, c.RATE / 3, c.RATE),
+        decays=Rates(0, c.SCALE_DECAY, 0, c.EXTENT_DECAY, c.OUTPUT_DECAY, 0, c.METRIC_DECAY).times(1 / len(rows)),
+        members=int(_clipped(units // max(c.MEMBER_UNITS, 3 * rows.outputs), 1, c.MEMBERS)),
         scatter=c.SCATTER,
-        tolerance=c.TOLERATED_LOSS,
+        tolerance=c.TOLERANCE,
     )
 
 
-def recipe(options: TrainOptions, sample: Rows, start: Network, deviation: float, dense: bool, checked: bool) -> Recipe:
+def recipe(options: TrainOptions, rows: Rows, start: Network, deviation: float, dense: bool, checked: bool) -> Recipe:
     """A `checked` run has held-out rows to stop by."""
-    direct, free = isinstance(start, Perceptron), options.optimizer == "ambp" or options.until_correct
-    plan = replace(_usual(options, sample, len(start), deviation, direct), confined=not (dense or direct or free))
-    if checked and start.sharp and takes_ellipses(options, dense):
-        plan = _for_tables(plan, options, sample, len(start))
-    if free:  # As in Paper A: nothing but the training error counts.
+    direct, given = isinstance(start, Perceptron), options.given()
+    plan = _as_in_the_paper(options, rows, deviation, direct)
+    if options.optimizer == "adam" and not options.until_correct:
+        elliptical = checked and start.sharp and takes_ellipses(options, dense)
         plan = replace(
-            plan,
-            epochs=_PAPER_EPOCHS,
-            jitter=0,
-            dropout=0,
-            smoothing=0,
-            revisit=1,
-            width=options.width or 1,
-            vote=4,
-            decays=Rates(),
+            (_for_ellipses if elliptical else _for_spheres)(plan, rows, len(start)),
+            revisit=_clipped(_between(rows, c.REVISITED_ROWS) / len(rows), 0.1, 1),
+            # A run of few steps has no time to learn the output weights anew.
+            vote=0.1 + plan.vote * math.exp(-(options.epochs or _PAPER_EPOCHS) * plan.steps(rows) / 50),
+            confined=not (dense or direct),
         )
-    if options.optimizer == "ambp":
-        plan = replace(plan, metric="none", batch_size=256)
-    if sample.numeric and not plan.scatter:
-        plan = replace(plan, smoothing=0, dropout=0, jitter=plan.jitter / 2)
-    given = options.given()
+    plan = replace(plan, width=plan.width * (options.width or 1), rates=plan.rates.times(options.rate or 1))
     return replace(
         plan, **{name: given[name] for name in ("epochs", "metric", "jitter", "dropout", "smoothing") if name in given}
     )
