@@ -192,6 +192,11 @@ def test_an_ordinary_file_is_read(name):
             cells_of(name)
 
 
+def test_a_bad_first_row_is_not_taken_for_a_header():
+    Path("a.csv").write_bytes(PLAIN.replace(b"1.5", b"#DIV/0!"))
+    assert cells_of("a.csv") == PLAIN_CELLS | {"size": ["#DIV/0!", "2", "3.25"]}
+
+
 def test_json_has_gaps_as_nan_null_or_no_key_and_names_a_bad_line():
     Path("a.jsonl").write_text('{"a": NaN, "b": 1}\n{"a": 2, "b": null}\n\n{"c": {"d": true}}\n')
     assert cells_of("a.jsonl") == {"a": ["", "2", ""], "b": ["1", "", ""], "c.d": ["", "", "True"]}

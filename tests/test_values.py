@@ -201,6 +201,15 @@ def test_a_large_table_is_narrow_where_that_changes_no_feature(monkeypatch):
     assert model.transform(data) == pytest.approx(model.transform(gapped), abs=1e-4)
 
 
+@pytest.mark.parametrize("values", [[2**64 - 1, 1], [1, 2**64 - 1], [2**24 + 1, None], [2**62 + 1, None], [True, None]])
+def test_blocks_of_different_types_join_without_loss(values, monkeypatch):
+    monkeypatch.setattr(gathering, "_NARROW_FROM", 1000)
+    monkeypatch.setattr(parquet, "_BLOCK_CELLS", 1000)
+    cells = [value for value in values for _ in range(2000)]
+    pl.DataFrame({"a": cells, "b": 0}, {"a": pl.UInt64 if all(values) else None, "b": None}).write_parquet("a.parquet")
+    assert cbptool.read_data("a.parquet").table.text(0).cells() == [str(cell or "") for cell in cells]
+
+
 @pytest.mark.parametrize("width", [3, 120])
 def test_words_that_turn_up_late_change_no_number(width, monkeypatch):
     monkeypatch.setattr("cbptool.tables.source.BLOCK", 5000)

@@ -160,6 +160,12 @@ def _is_models_row(row: list[str], request: Request) -> bool:
     return fits if needed else not set(row).isdisjoint(request.words)
 
 
+def _recurs(row: list[str], below: Sequence[Record]) -> bool:
+    """Whether a word of this record is a value of its column too, as no name would be."""
+    pairs = (pair for _, other in below if other != row for pair in zip(row, other, strict=False))
+    return any(cell == value and cell not in cells.GAPS for cell, value in pairs)
+
+
 def _header_place(sample: list[Record], width: int, request: Request) -> tuple[int, bool | None]:
     """The first record of the table, and whether it is a header."""
 
@@ -181,6 +187,7 @@ def _header_place(sample: list[Record], width: int, request: Request) -> tuple[i
             and any(map(cells.is_number, below[1][1]))
             and not _is_title(below[0][1], width)
             and verdict(place + 1)
+            and not _recurs(below[0][1], sample[place + 2 :])
         ):
             return place + 1, None
         if verdict(place) or len(sample[0][1]) != width:

@@ -17,7 +17,7 @@ from cbptool.tables.table import Cells, Table, Text, as_text, is_exact_as_float
 _NARROW_FROM = 1 << 23  # Cells. Larger tables hold measurements in float32, as features are.
 _FAR = 64  # Spreads between a column and zero, beyond which float32 would blur its values.
 _SAMPLE_ROWS = 256
-_INTEGERS = [np.iinfo(kind) for kind in (np.int8, np.int16, np.int32)]
+_INTEGERS = [np.iinfo(kind) for kind in (np.int8, np.int16, np.int32, np.int64)]
 
 
 def _fits_float32(values: Array) -> bool:
@@ -37,7 +37,7 @@ def _fits_float32(values: Array) -> bool:
 
 def _smallest(integers: Array) -> Array:
     low, high = (int(integers.min()), int(integers.max())) if len(integers) else (0, 0)
-    kind = next((info.dtype for info in _INTEGERS if info.min <= low and high <= info.max), integers.dtype)
+    kind = next((info.dtype for info in _INTEGERS if info.min <= low and high <= info.max), np.dtype(np.uint64))
     return integers.astype(kind, copy=False)
 
 
@@ -64,14 +64,23 @@ class _Pile:
     def add(self, column: Cells, is_large: bool = False) -> None:
         if isinstance(column, Text) or self._levels is not None or not self._takes(column):
             self._add_text(column)
-        elif column.dtype.kind == "f":
-            self._narrow = self._narrow and _fits_float32(column if column.ndim == 2 else column[:, None])
-            if self._narrow and is_large and (self._array is None or self._array.dtype.kind == "f"):
-                self._array = None if self._array is None else self._array.astype(np.float32, copy=False)
-                column = column.astype(np.float32, copy=False)
+        elif column.dtype.kind not in "iuf":
             self._extend(column)
+        elif column.dtype.kind == "f" or (self._array is not None and self._array.dtype.kind == "f"):
+            self._add_floats(column if column.dtype.kind == "f" else column.astype(np.float64), is_large)
         else:
-            self._extend(_smallest(column) if column.dtype.kind in "iu" and column.ndim == 1 else column)
+            is_kept = column.ndim == 2 or (self._array is not None and self._array.dtype == np.uint64)
+            self._extend(column if is_kept else _smallest(column))
+
+    def _add_floats(self, values: Array, is_large: bool) -> None:
+        if self._array is not None and self._array.dtype.kind != "f":
+            earlier, self._array = self._array.astype(np.float64), None
+            self._add_floats(earlier, is_large)
+        self._narrow = self._narrow and _fits_float32(values if values.ndim == 2 else values[:, None])
+        if self._narrow and is_large:
+            self._array = None if self._array is None else self._array.astype(np.float32, copy=False)
+            values = values.astype(np.float32, copy=False)
+        self._extend(values)
 
     def _add_text(self, column: Cells) -> None:
         """A column's words may first turn up in a late block."""

@@ -36,7 +36,7 @@ class Text:
         seen: dict[str, int] = {}
         clean = levels if cells.are_plain(levels) else map(cells.tidy, levels)
         merged = np.array([seen.setdefault(level, len(seen)) for level in clean], np.int32)
-        return Text(merged[codes], list(seen), kind)
+        return Text(merged.take(codes), list(seen), kind)
 
     @classmethod
     def of_values(cls, values: Array) -> "Text":
@@ -271,10 +271,7 @@ class Table:
     def markers(self, gaps: Iterable[str]) -> list[float]:
         """The numbers that stand for these gaps. -999.9 is another number in a column of float32."""
         found = [value for gap in gaps if (value := cells.number(gap, self.decimal) or cells.number(gap)) is not None]
-        arrays = (own for own in (self.numbers, *self.columns.values()) if not isinstance(own, Text))
-        if found and any(array.dtype == np.float32 for array in arrays):
-            found += [float(np.float32(value)) for value in found if abs(value) < 1e38]
-        return found
+        return found + [float(np.float32(value)) for value in found if value % 1 and abs(value) < 2**24]
 
     def _words(self, columns: Array, gaps: set[str]) -> Iterator[tuple[int, str]]:
         """Each row that has a word in these columns of numbers, with a message."""

@@ -91,7 +91,7 @@ def _from_frame(frame: Any, source: str) -> Table:
     series = [own for _, own in frame.items()] if hasattr(frame, "iloc") else frame.get_columns()
     found, declared = list[tuple[str, Cells]](), set()
     for own in series:
-        declared |= {len(found)} if str(own.dtype).lower().startswith(("categor", "enum")) else set()
+        declared |= {len(found)} if type(own.dtype).__name__.startswith(("Categorical", "Enum")) else set()
         found += _columns_of(str(own.name), own)
     named = all(isinstance(own.name, str) for own in series)
     return replace(_from_columns(found, len(frame), source, named), categories=frozenset(declared))

@@ -47,9 +47,9 @@ def check_usable(job: str) -> None:
 def text_of(series: "pl.Series", kind: str = "text") -> Text:
     import polars as pl
 
-    strings = series.cast(pl.String).fill_null("")
-    levels = strings.unique(maintain_order=True)
-    return Text.tidied(strings.cast(pl.Enum(levels)).to_physical().to_numpy(), levels.to_list(), kind)
+    seen = pl.Categories.random()  # Its own, so that its codes start at 0 and its cells are let go with it.
+    codes = series.cast(pl.String).fill_null("").cast(pl.Categorical(seen))
+    return Text.tidied(codes.to_physical().to_numpy(), seen.to_series().fill_null("").to_list(), kind)
 
 
 def _integers(series: "pl.Series") -> Cells:
