@@ -138,9 +138,10 @@ def _unzipped(source: Source, stack: ExitStack) -> Source:
 
 @contextmanager
 def _damage(name: str, *errors: type[Exception]) -> Iterator[None]:
+    expected: tuple[type[Exception], ...] = (EOFError, zlib.error, *errors)
     try:
         yield
-    except (EOFError, zlib.error, *errors) as error:
+    except expected as error:
         raise DataError(f"{name} is damaged or cut short: {first_line(error)}") from None
 
 

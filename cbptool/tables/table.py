@@ -71,7 +71,8 @@ class Text:
 
     def level_values(self, decimal: str | None) -> Array:
         mark = decimal if self.kind == "text" else "."
-        return np.array(cells.plain_numbers(self.levels, mark) or [cells.value(x, mark) for x in self.levels], float)
+        plain = cells.plain_numbers(self.levels, mark)
+        return np.array([cells.value(level, mark) for level in self.levels] if plain is None else plain, float)
 
     def numbers(self, decimal: str | None = ".") -> Array:
         """NaN stands for a gap or a word; true is 1 and false is 0."""
@@ -280,11 +281,11 @@ class Table:
             if not isinstance(text, Text) or text.kind not in ("text", "nested"):
                 continue
             bad = [level not in gaps and cells.value(level, self.decimal) is None for level in text.levels]
-            for row in np.flatnonzero(text.mapped(bad, bool)) if any(bad) else ():
+            for row in np.flatnonzero(text.mapped(bad, bool)).tolist() if any(bad) else ():
                 cell = text.levels[text.codes[row]]
                 other = "name it with --missing, or pass --categorical or --ignore for the column"
                 remedy = "pass --decimal" if cells.is_number(cell) else other
-                yield int(row), f"{self.place(row, column)}: {quote(cell)} is not a number; mend it, or {remedy}"
+                yield row, f"{self.place(row, column)}: {quote(cell)} is not a number; mend it, or {remedy}"
 
     def check_numbers(self, columns: Array, gaps: set[str]) -> None:
         """Refuse the first word in these columns of numbers."""

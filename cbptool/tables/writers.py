@@ -136,7 +136,7 @@ def _index_marks(frame: "pl.DataFrame", metadata: dict[str, str]) -> dict[str, s
 
     if "pandas" not in metadata or not parquet.index_of(frame.columns, metadata):
         return None
-    marks, some = {key: metadata[key] for key in ("pandas", "ARROW:schema") if key in metadata}, frame.head(100)
+    marks, some = {key: own for key, own in metadata.items() if key in ("pandas", "ARROW:schema")}, frame.head(100)
     with suppress(pl.exceptions.PolarsError):
         if pl.read_parquet(_as_parquet(some, marks)).equals(some):
             return marks
