@@ -1,0 +1,163 @@
+"""`train --init auto` on the real tables and the classic sets, against the peers.
+
+By default the peers' losses are those of the data folder's peers.csv. With --peers they are run here, and all three
+are timed in turn from a data frame. --worth measures the mixed network's settings, on the training files alone.
+"""
+
+import csv
+from dataclasses import fields, replace
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from common import accuracy, arguments, duration, pair, publish, timed
+from peers import PEERS
+
+import cbptool
+from cbptool.kernels.simd import pool
+from cbptool.mixed import settings
+
+NAMES = {"ours": "cbptool", "catboost": "CatBoost", "lightgbm": "LightGBM"}
+
+
+def listed(folder):
+    with (folder / "peers.csv").open() as stream:
+        return [row for row in csv.DictReader(stream) if not ASKED.only or row["data"] in ASKED.only]
+
+
+def frames(kind, name):
+    """(inputs, target) for training and for testing. Classes are numbered."""
+    both = [pd.read_csv(ASKED.data / "tables" / kind / f"{name}-{part}.csv.gz") for part in ("train", "test")]
+    targets = [frame.pop("target").to_numpy() for frame in both]
+    if kind == "classes":
+        targets = [np.searchsorted(np.unique(targets[0]), own) for own in targets]
+    return list(zip(both, targets, strict=True))
+
+
+def ours(frame, y, number, threads):
+    data = cbptool.Dataset.from_arrays(frame, y, task="number" if number else "classes")
+    model = cbptool.train(data, init="auto", tune=ASKED.tune, threads=threads)
+    return model.predict if number else model.predict_proba
+
+
+def loss(answers, y):
+    if answers.ndim == 1:
+        return np.sqrt(np.mean(np.square(answers - y)))
+    return -np.log(np.maximum(answers[np.arange(len(y)), y], 1e-15)).mean()
+
+
+def geometric(values):
+    return np.exp(np.log(values).mean(0))
+
+
+def race(learners, train, test, number):
+    """Each learner's loss, and its median seconds to train and to predict, over interleaved runs."""
+    runs = []
+    for _ in range(ASKED.runs):
+        for fit in learners.values():
+            training, answer = timed(lambda fit=fit: fit(*train, number, ASKED.threads))
+            predicting, answers = min((timed(lambda answer=answer: answer(test[0])) for _ in range(3)), key=_first)
+            runs.append((loss(answers, test[1]), training, predicting))
+    return dict(zip(learners, np.median(np.reshape(runs, (-1, len(learners), 3)), 0), strict=True))
+
+
+def _first(pair):
+    return pair[0]
+
+
+def summed_up(rows, cells, worst):
+    """A table's lines from (name, ratios, ...) rows, and then the ratios' geometric mean and their worst."""
+    ratios = np.array([row[1] for row in rows])
+    lines = [[f"`{name}`", *rest, *cells(own)] for name, own, *rest in rows]
+    blank = [""] * (len(rows[0]) - 2)
+    return [
+        *lines,
+        ["**Geometric mean**", *blank, *cells(geometric(ratios))],
+        ["**Worst**", *blank, *cells(worst(ratios, 0))],
+    ]
+
+
+def real_tables(kind):
+    learners, losses, times = {"ours": ours} | (PEERS if ASKED.peers else {}), [], []
+    for row in listed(ASKED.data / "tables" / kind):
+        found = race(learners, *frames(kind, row["data"]), kind == "numbers")
+        own, catboost, lightgbm = (found[name][0] if name in found else float(row[name]) for name in NAMES)
+        losses.append((row["data"], [own / catboost, lightgbm / catboost], f"{own:.5g}", f"{catboost:.5g}"))
+        if ASKED.peers:
+            (_, training, predicting), *others = found.values()
+            speedups = [other[1] / training for other in others] + [min(other[2] for other in others) / predicting]
+            times.append((row["data"], speedups, duration(training), duration(predicting)))
+    mark, measure = f"mixed {kind}" + " tuned" * ASKED.tune, "Log loss" if kind == "classes" else "RMSE"
+    if losses:
+        header = ["Table", measure, "CatBoost's", "As a share of it", "LightGBM's share"]
+        show(mark, header, summed_up(losses, lambda ratios: [f"{ratio:.3f}" for ratio in ratios], np.max))
+    if times:
+        header = [
+            "Table",
+            "Training",
+            "Predicting",
+            "Trains faster than CatBoost",
+            "Than LightGBM",
+            "Predicts faster than both",
+        ]
+        show(f"{mark} speed", header, summed_up(times, lambda ratios: [f"{ratio:.1f}x" for ratio in ratios], np.min))
+
+
+def classic_sets():
+    lines = []
+    for folder in (ASKED.data, ASKED.data / "more"):
+        found = {}
+        for row in listed(folder):
+            train, test = pair(folder, name := row.pop("data"))
+            model = cbptool.train(train, init="auto", tune=ASKED.tune)
+            found[f"`{name}`"] = 100 * accuracy(test, model), max(map(float, row.values()))
+        found |= {f"**Mean of {len(found)}**": np.mean(list(found.values()), 0)} if found else {}
+        lines += [[name, *(f"{value:.1f}%" for value in values)] for name, values in found.items()]
+    show("mixed classic" + " tuned" * ASKED.tune, ["Set", "Accuracy", "The best of six peers"], lines)
+
+
+def worth(names):
+    """Each setting halved and doubled. A quarter of each training file judges what the rest has taught."""
+    splits = []
+    for kind in ("classes", "numbers"):
+        for row in listed(ASKED.data / "tables" / kind):
+            frame, y = frames(kind, row["data"])[0]
+            held = np.random.default_rng(0).permutation(len(y)) % 4 == 0
+            splits.append(((frame[~held], y[~held]), (frame[held], y[held]), kind == "numbers"))
+
+    def measured(**changes):
+        with patch.object(settings, "USUAL", replace(settings.USUAL, **changes)):
+            return geometric([race({"ours": ours}, *split)["ours"][:2] for split in splits])
+
+    usual, lines = measured(), []
+    for name in names or [field.name for field in fields(settings.USUAL)]:
+        value = getattr(settings.USUAL, name)
+        changes = [measured(**{name: type(value)(value * factor)}) / usual - 1 for factor in (0.5, 2)]
+        lines.append([f"`{name}`", value, *(f"{own:+.2%}, {time:+.0%}" for own, time in changes)])
+    show("mixed worth", ["Setting", "Value", "Halved: loss, time", "Doubled"], lines)
+
+
+def show(mark, header, lines):
+    """Only a whole table goes into docs/."""
+    publish("no mark" if ASKED.only or ASKED.worth else mark, header, lines)
+
+
+ASKED = arguments(
+    __doc__,
+    peers={"action": "store_true", "help": "run and time CatBoost and LightGBM too; about an hour"},
+    tune={"action": "store_true", "help": "train with --tune"},
+    worth={"nargs": "*", "metavar": "SETTING", "help": "what these settings are worth; without names, all"},
+    only={"nargs": "+", "metavar": "TABLE", "help": "only these tables"},
+    runs={"type": int, "default": 1, "help": "runs of each learner"},
+    threads={"type": int, "default": pool.threads()},
+)
+
+if __name__ == "__main__":
+    with pool.budget(ASKED.threads):
+        cbptool.train(cbptool.Dataset.from_arrays(np.arange(80.0)[:, None], np.arange(80) // 40), init="auto")
+        if ASKED.worth is None:
+            real_tables("classes")
+            real_tables("numbers")
+            classic_sets()
+        else:
+            worth(ASKED.worth)
