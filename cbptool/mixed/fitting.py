@@ -82,7 +82,7 @@ class _Run:
         step = int(self._counts[0])
         scores = self._learner.search(step)
         self._losses[step], self._counts[0] = self._truth.mean_loss(scores), step + 1
-        if self._losses[step] <= self._losses[: step + 1].min() * (1 + self._settings.leeway):
+        if self._losses[step] <= self._losses[: step + 1].min():
             self._learner.keep()
             self.held[:], self._counts[1] = scores, step + 1
 

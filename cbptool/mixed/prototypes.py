@@ -72,14 +72,14 @@ class PrototypeLearner:
     def _rates_and_limits(self, count: int) -> Array:
         """For each row of parameters. Centres stay within the data's range, and a cost is never below 0."""
         s, at = self._settings, self.layout
-        rates = [s.centre_rate, s.scale_rate, s.vote_rate, s.cost_rate, s.scale_rate, s.vote_rate, s.metric_rate, 0.01]
-        decays = np.array([0, s.scale_decay, 0, s.cost_decay, 0, s.vote_decay, s.metric_decay * 0, 0]) / count
+        votes = s.centre_rate if self._rows.truth.loss == losses.SQUARED else s.vote_rate
+        # Centres, scales, extents, costs, gains, votes, the metric and biases.
+        rates = [s.centre_rate, s.scale_rate, s.vote_rate, s.centre_rate, s.scale_rate, votes, s.vote_rate, votes / 4]
+        decays = np.array([0, 1 / 3, 0, 1, 0, 1, 0, 0]) * s.decay / count
         table = np.column_stack([rates, decays, np.tile([-1e9, 1e9], (8, 1))]).repeat(np.diff([0, *at]), 0)
         for row, feature in enumerate(self._rows.features[: at.scales]):
             table[row, 2:] = feature.places[[0, -1]]
-        table[at.costs : at.gains, 2] = s.floor
-        if self._rows.truth.loss == losses.SQUARED:
-            table[at.votes : at.metric, 0] *= s.number_rate
+        table[at.costs : at.gains, 2] = 0
         return floats(table)
 
     def _start(self, bag: int, curves: Curves) -> None:

@@ -46,9 +46,9 @@ def _binned(rows: Prepared, most: int) -> trees.Binned:
         size = min(knots, most)
         bins[f] = (np.arange(knots) * size // knots).astype(np.uint8).take((rows.positions[f] + 0.5).astype(np.int32))
         places[f, :size] = feature.places[((np.arange(size) + 0.5) * knots / size).astype(np.intp)]
-        sizes[f] = size * (f < rows.ordered)
+        sizes[f] = size
     columns = np.array([feature.column for feature in rows.features], np.int64)
-    return trees.Binned(np.ascontiguousarray(bins.T), places, sizes, columns)
+    return trees.Binned(np.ascontiguousarray(bins.T), places, sizes, columns, rows.ordered)
 
 
 def _offered(features: int, share: float) -> int:
@@ -65,7 +65,7 @@ class RuleLearner:
         self._bags, self.steps = [*rows.bags, rows.everything], math.ceil(settings.trees / _STEP)
         binned = _binned(rows, int(np.clip(rows.count // settings.rows_per_bin, GROUPS, 256)))
         self._binned, self._width = tuple(binned), _offered(len(rows.features), settings.column_share)
-        bins, most, bags = max(GROUPS, binned.sizes.max(initial=0)), settings.leaves, len(self._bags)
+        bins, most, bags = binned.sizes.max(initial=0), settings.leaves, len(self._bags)
         self._growing = [tuple(trees.workspace(len(bag.train), most, bins, self._width)) for bag in self._bags]
         self._adding = [leaves.workspace(most, rows.scores) for _ in self._bags]
         scores, room = curves.offsets(self.offset), self.finishing_steps(self.steps) * _STEP
@@ -87,7 +87,7 @@ class RuleLearner:
         s = self._settings
         rate = s.tree_rate * min(1, s.first_rate + step * _STEP / s.warming_trees)
         stride = max(1 / s.row_share, rows / _MOST_ROWS)
-        how = Growth(rate, s.ridge, s.least_mass, s.least_gain, s.level_cost, s.softness, s.noise, stride, s.shrink)
+        how = Growth(rate, s.ridge, s.least_mass, s.least_gain, s.level_cost, s.softness, s.noise, stride)
         return tuple(map(float, how))
 
     def _offers(self, bag: int, rng: np.random.Generator) -> Array:

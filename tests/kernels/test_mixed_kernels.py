@@ -11,9 +11,7 @@ from cbptool.learning.losses import CrossEntropy, SquaredError
 from cbptool.mixed.prepared import Truth
 
 ROWS = 256
-PLAIN = splits.Growth(
-    rate=1, ridge=0, least_mass=0.5, least_gain=0, level_cost=0, softness=0, noise=0, stride=1, shrink=0
-)
+PLAIN = splits.Growth(rate=1, ridge=0, least_mass=0.5, least_gain=0, level_cost=0, softness=0, noise=0, stride=1)
 
 
 def plain_losses(classes, scores, y):
@@ -69,7 +67,8 @@ def test_a_sweep_solves_the_penalised_least_squares(ordered):
 def grown(bins, sizes, gradients, most):
     """A tree on bins whose places are their numbers."""
     width, slopes, tree = bins.shape[1], floats(np.stack([gradients, np.ones(ROWS)])[:, None]), np.zeros((most, 6))
-    data = trees.Binned(bins.astype(np.uint8), np.tile(np.arange(32.0), (width, 1)), np.array(sizes), np.arange(width))
+    places, ordered = np.tile(np.arange(32.0), (width, 1)), np.count_nonzero(sizes)
+    data = trees.Binned(bins.astype(np.uint8), places, bins.max(0) + 1, np.arange(width), int(ordered))
     rows, offer, space = (
         np.arange(ROWS, dtype="u4"),
         np.arange(width, dtype="u4"),

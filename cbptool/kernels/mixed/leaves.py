@@ -39,16 +39,13 @@ def _effects(tree: Array, sums: Array, k: int, how: Growth, longest: float, node
         for part in range(2):
             nodes[2 * rule, part] = reduce_sum(load(sums, (rule, k, part * LANES)))
             store(sums, (rule, k, part * LANES), 0.0)
-    nodes[0, 2] = nodes[0, 0] / (nodes[0, 1] + how.ridge)
     for split in range(len(tree)):
         parent = int(tree[split, 0])
         for part in range(2):
             nodes[2 * split + 1, part] = nodes[parent, part] - nodes[2 * split + 2, part]
-        for node in range(2 * split + 1, 2 * split + 3):
-            pull, mass = nodes[node, 0], max(nodes[node, 1], 0.0)
-            nodes[node, 2] = (pull + how.shrink * nodes[parent, 2]) / (mass + how.ridge + how.shrink)
     for node in range(2 * len(tree) + 1):
-        nodes[node, 2] = how.rate * min(max(nodes[node, 2], -longest), longest)
+        step = nodes[node, 0] / (max(nodes[node, 1], 0.0) + how.ridge)
+        nodes[node, 2] = how.rate * min(max(step, -longest), longest)
     for split in range(len(tree) - 1, -1, -1):
         effects[split + 1, k] = nodes[2 * split + 2, 2] - nodes[2 * split + 1, 2]
         nodes[int(tree[split, 0]), 2] = nodes[2 * split + 1, 2]

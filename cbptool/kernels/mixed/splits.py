@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.kernels.mixed.lanes import GROUPS, evens, odds
+from cbptool.kernels.mixed.lanes import evens, odds
 from cbptool.kernels.simd.jit import inline
 from cbptool.kernels.simd.layout import LANES
-from cbptool.kernels.simd.operations import if_less, load, maximum, minimum, splat, store
+from cbptool.kernels.simd.operations import if_less, load, maximum, minimum, splat
 from cbptool.kernels.simd.vectors import Vector
 
 
@@ -27,7 +27,6 @@ class Growth(NamedTuple):
     softness: float  # The gain that a wider edge may give up.
     noise: float
     stride: float  # The mean step between the rows that a tree sees.
-    shrink: float
 
 
 @inline
@@ -38,42 +37,44 @@ def _gain(pull: Vector, mass: Vector, whole: float, how: Growth) -> Vector:
 
 
 @inline
-def scan(histogram: Array, mean: float, whole: float, how: Growth, unit: float, found: Array) -> None:
-    """Each lane's best gain and bin as a number, in found[0:2], and as a category, in found[2:4].
-
-    A category is split into one group and the rest, or into those above and below the mean: bin -1.
-    """
-    for lane in range(0, histogram.shape[1] // 2, LANES):
-        pull = mass = best = where = splat(0.0)
-        for b in range(len(histogram) - 1):
-            low, high = load(histogram, (b, 2 * lane)), load(histogram, (b, 2 * lane + LANES))
-            pull, mass = pull + evens(low, high), mass + odds(low, high)
-            gain = _gain(pull - mass * mean, mass, whole, how)
-            where, best = if_less(best, gain, b, where), maximum(gain, best)
-        store(found, (0, lane), best)
-        store(found, (1, lane), where)
-        pull = mass = best = present = splat(0.0)
-        for b in range(GROUPS):
-            low, high = load(histogram, (b, 2 * lane)), load(histogram, (b, 2 * lane + LANES))
-            own = odds(low, high)
-            excess = evens(low, high) - own * mean
-            gain = _gain(excess, own, whole, how)
-            where, best = if_less(best, gain, b, where), maximum(gain, best)
-            pull, mass = pull + maximum(excess, 0.0), mass + if_less(0.0, excess, own, 0.0)
-            present += if_less(own, 1e-4 * whole, 0.0, 1.0)
-        gain = _gain(pull, mass, whole, how) - maximum(present - 2.0, 0.0) * (how.level_cost * unit)
-        store(found, (2, lane), maximum(gain, best))
-        store(found, (3, lane), if_less(best, gain, -1.0, where))
+def scan(histogram: Array, lane: int, bins: int, mean: float, whole: float, how: Growth) -> tuple[Vector, Vector]:
+    """The best gain of a threshold in each of 16 lanes, and the last bin below it."""
+    pull = mass = best = where = at = splat(0.0)
+    for b in range(bins - 1):
+        low, high = load(histogram, (b, 2 * lane)), load(histogram, (b, 2 * lane + LANES))
+        pull, mass = pull + evens(low, high), mass + odds(low, high)
+        gain = _gain(pull - mass * mean, mass, whole, how)
+        where, best, at = if_less(best, gain, at, where), maximum(gain, best), at + 1.0
+    return best, where
 
 
 @inline
-def level_set(histogram: Array, lane: int, group: int, mean: float, whole: float) -> int:
+def scan_groups(
+    histogram: Array, lane: int, groups: int, node: tuple[float, float, float], how: Growth
+) -> tuple[Vector, Vector]:
+    """The same for categories, split into one group and the rest, or into those above and below the mean: -1."""
+    mean, whole, unit = node
+    pull = mass = best = where = present = at = splat(0.0)
+    for b in range(groups):
+        low, high = load(histogram, (b, 2 * lane)), load(histogram, (b, 2 * lane + LANES))
+        own = odds(low, high)
+        excess = evens(low, high) - own * mean
+        gain = _gain(excess, own, whole, how)
+        where, best, at = if_less(best, gain, at, where), maximum(gain, best), at + 1.0
+        pull, mass = pull + maximum(excess, 0.0), mass + if_less(0.0, excess, own, 0.0)
+        present += if_less(own, 1e-4 * whole, 0.0, 1.0)
+    gain = _gain(pull, mass, whole, how) - maximum(present - 2.0, 0.0) * (how.level_cost * unit)
+    return maximum(gain, best), if_less(best, gain, -1.0, where)
+
+
+@inline
+def level_set(histogram: Array, lane: int, group: int, size: int, mean: float, whole: float) -> int:
     """The mask of a category's split. Groups that the node has not seen go with its larger side."""
     if group >= 0:
         return 1 << group
     above = below = 0
     mass = 0.0
-    for b in range(GROUPS):
+    for b in range(size):
         own = histogram[b, 2 * lane + 1]
         if own > 1e-6 * whole:
             if histogram[b, 2 * lane] > mean * own:

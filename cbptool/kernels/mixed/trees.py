@@ -9,10 +9,23 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.kernels.mixed.lanes import add_pair, zipped
-from cbptool.kernels.mixed.splits import Growth, level_set, scan, widest_edge
+from cbptool.kernels.mixed.splits import Growth, level_set, scan, scan_groups, widest_edge
 from cbptool.kernels.simd.jit import inline, kernel
 from cbptool.kernels.simd.layout import LANES, buffer, padded
-from cbptool.kernels.simd.operations import load, store, uniform
+from cbptool.kernels.simd.maths import absolute
+from cbptool.kernels.simd.operations import (
+    if_less,
+    lanes_below,
+    load,
+    lowest_bit,
+    minimum,
+    reduce_max,
+    splat,
+    sqrt,
+    store,
+    uniform,
+)
+from cbptool.kernels.simd.vectors import Vector
 
 MOST_COLUMNS = 4
 DEEPEST = 2 * MOST_COLUMNS
@@ -24,8 +37,9 @@ _GAIN, _MEAN, _MASS = range(3)
 class Binned(NamedTuple):
     bins: Array  # (rows, features) uint8
     places: Array  # (features, bins): of each bin's middle knot
-    sizes: Array  # (features,): a number's bins; 0 for groups
+    sizes: Array  # (features,): its bins or groups
     columns: Array  # (features,)
+    ordered: int  # So many features come first and have places.
 
 
 class Space(NamedTuple):
@@ -33,7 +47,8 @@ class Space(NamedTuple):
     rows: Array  # (2, rows): those of each node lie together
     nodes: Array  # (nodes, _COLUMNS + MOST_COLUMNS)
     sums: Array  # (nodes, 3)
-    found: Array  # (5, lanes)
+    found: Array  # (4, lanes): features, columns, and one vector's gains and cuts
+    extents: Array  # (2, vectors)
 
 
 def workspace(rows: int, leaves: int, bins: int, features: int) -> Space:
@@ -43,7 +58,8 @@ def workspace(rows: int, leaves: int, bins: int, features: int) -> Space:
         np.empty((2, rows + 1), np.uint32),
         np.zeros((nodes, _COLUMNS + MOST_COLUMNS), np.int64),
         np.zeros((nodes, 3)),
-        buffer(5, lanes),
+        buffer(4, lanes),
+        np.zeros((2, lanes // LANES), np.int64),
     )
 
 
@@ -62,16 +78,27 @@ def _draw(train: Array, stride: float, seed: int, slopes: Array, k: int, rows: A
 
 
 @inline
-def _count(bins: Array, features: Array, slopes: Array, k: int, space: Space, node: int) -> None:
+def _row(rows: Array, i: int, end: int, pulls: Array, masses: Array) -> tuple[Vector, int]:
+    row, counts = rows[0, np.uint64(min(i, end - 1))], np.float32(i < end)
+    return zipped(counts * pulls[row], counts * masses[row]), row
+
+
+@inline
+def _count(bins: Array, features: Array, slopes: Array, k: int, space: Space, node: int, most: int) -> None:
     histogram = space.histograms[space.nodes[node, _SLOT]]
-    for b in range(len(histogram)):
-        for lane in range(0, histogram.shape[1], LANES):
-            store(histogram, (b, lane), 0.0)
-    for i in range(space.nodes[node, _FIRST], space.nodes[node, _END]):
-        row = space.rows[0, np.uint64(i)]
-        pair = zipped(slopes[0, np.uint64(k), row], slopes[1, np.uint64(k), row])
+    for at in range(0, most * histogram.shape[1], LANES):
+        store(histogram, (0, at), 0.0)
+    first, end, pulls, masses = space.nodes[node, _FIRST], space.nodes[node, _END], slopes[0, k], slopes[1, k]
+    # Four rows at a time share the look-up of each lane's feature. Those past the end add nothing.
+    for i in range(first, end, 4):
+        (a, at_a), (b, at_b) = _row(space.rows, i, end, pulls, masses), _row(space.rows, i + 1, end, pulls, masses)
+        (c, at_c), (d, at_d) = _row(space.rows, i + 2, end, pulls, masses), _row(space.rows, i + 3, end, pulls, masses)
         for lane in range(len(features)):
-            add_pair(histogram, (bins[row, features[np.uint64(lane)]], 2 * lane), pair)
+            feature = features[np.uint64(lane)]
+            add_pair(histogram, (bins[at_a, feature], 2 * lane), a)
+            add_pair(histogram, (bins[at_b, feature], 2 * lane), b)
+            add_pair(histogram, (bins[at_c, feature], 2 * lane), c)
+            add_pair(histogram, (bins[at_d, feature], 2 * lane), d)
 
 
 @inline
@@ -86,25 +113,51 @@ def _has(nodes: Array, node: int, column: int) -> bool:
 def _choose(data: Binned, features: Array, how: Growth, unit: float, seed: int, space: Space, node: int) -> None:
     """Note a node's best split. Noise in the choice makes the trees differ."""
     nodes, found, histogram = space.nodes, space.found, space.histograms[space.nodes[node, _SLOT]]
-    pull, mass, best = 0.0, 1e-30, -np.inf
-    for b in range(len(histogram)):
+    pull, mass, best = 0.0, 1e-30, 0.0
+    for b in range(data.sizes[features[0]]):
         pull, mass = pull + histogram[b, 0], mass + histogram[b, 1]
     space.sums[node, _GAIN], space.sums[node, _MEAN], space.sums[node, _MASS] = 0.0, pull / mass, mass
     if nodes[node, _DEPTH] == DEEPEST or mass < 2 * how.least_mass:
         return
-    scan(histogram, pull / mass, mass, how, unit, found)
-    for lane in range(0, len(features), LANES):
-        store(found, (4, lane), uniform(seed + 64 * node + lane // LANES))
     # Where the curves leave only interactions, the first splits gain nothing by themselves.
     least = how.least_gain * min(1.0, nodes[node, _DEPTH] / 3)
-    free = nodes[node, _USED] < MOST_COLUMNS
+    for first in range(0, len(features), LANES):
+        bins, groups = space.extents[0, first // LANES], space.extents[1, first // LANES]
+        gain, where = scan(histogram, first, bins, pull / mass, mass, how)
+        other, group = scan_groups(histogram, first, groups, (pull / mass, mass, unit), how)
+        feature = load(found, (0, first))
+        gain = if_less(feature, data.ordered, gain, other) * (1 / unit)
+        merit = sqrt(gain) + (uniform(seed + 64 * node + first // LANES) + 1.0) * how.noise
+        if nodes[node, _USED] == MOST_COLUMNS:
+            apart = splat(1.0)
+            for i in range(_COLUMNS, _COLUMNS + MOST_COLUMNS):
+                apart = minimum(apart, absolute(load(found, (1, first)) - nodes[node, i]))
+            merit *= 1.0 - apart
+        merit = if_less(least, gain, merit, 0.0)
+        if reduce_max(merit) > best:
+            best = reduce_max(merit)
+            lane = lowest_bit(~lanes_below(merit, best))
+            store(found, (2, 0), gain)
+            store(found, (3, 0), if_less(feature, data.ordered, where, group))
+            space.sums[node, _GAIN], nodes[node, _LANE], nodes[node, _CUT] = (
+                found[2, lane],
+                first + lane,
+                found[3, lane],
+            )
+
+
+@inline
+def _offer(data: Binned, features: Array, space: Space) -> int:
+    """Note each lane's feature and column, and each vector's most bins and groups. Gives the most of all."""
+    most = 0
+    for vector in range(space.extents.shape[1]):
+        space.extents[0, vector] = space.extents[1, vector] = 0
     for lane in range(len(features)):
-        kind = 0 if data.sizes[features[lane]] else 2
-        gain = found[kind, lane] / unit
-        merit = np.sqrt(gain) + how.noise * found[4, lane]
-        if gain > least and merit > best and (free or _has(nodes, node, data.columns[features[lane]])):
-            best, space.sums[node, _GAIN] = merit, gain
-            nodes[node, _LANE], nodes[node, _CUT] = lane, found[kind + 1, lane]
+        feature = features[lane]
+        space.found[0, lane], space.found[1, lane] = feature, data.columns[feature]
+        at = np.int64(feature >= data.ordered), lane // LANES
+        space.extents[at], most = max(space.extents[at], data.sizes[feature]), max(most, data.sizes[feature])
+    return most
 
 
 @inline
@@ -132,12 +185,12 @@ def _split(
     feature, mean, mass = np.int64(features[lane]), space.sums[node, _MEAN], space.sums[node, _MASS]
     mask, zero, one, first, end = 0, 0.0, 1.0, nodes[node, _FIRST], nodes[node, _END]
     size = data.sizes[feature]
-    if size:
+    if feature < data.ordered:
         cut = min(cut, size - 2)
         low, high = widest_edge(histogram, lane, cut, data.places[feature], size, (mean, mass, unit), how)
         zero, one = data.places[feature, low], data.places[feature, high]
     else:
-        mask = level_set(histogram, lane, cut, mean, mass) or 1
+        mask = level_set(histogram, lane, cut, size, mean, mass) or 1
     middle = _partition(data.bins, feature, cut, mask, space.rows, first, end)
     for i in range(nodes.shape[1]):
         nodes[fails, i] = nodes[holds, i] = nodes[node, i]
@@ -174,17 +227,15 @@ def grow(
     Named tuples come as plain ones, which Numba takes far more quickly.
     """
     binned, how, space = Binned(*data), Growth(*growth), Space(*arrays)
-    nodes, histograms = space.nodes, space.histograms
+    nodes, histograms, most = space.nodes, space.histograms, _offer(binned, features, space)
     nodes[0, _END], unit = _draw(train, how.stride, seed, slopes, k, space.rows)
     for split in range(len(tree)):
         newest, best = 2 * split, 0
-        _count(binned.bins, features, slopes, k, space, newest)
+        _count(binned.bins, features, slopes, k, space, newest, most)
         if split:
             slot = nodes[newest - 1, _SLOT]
-            for b in range(histograms.shape[1]):
-                for lane in range(0, histograms.shape[2], LANES):
-                    rest = load(histograms, (slot, b, lane)) - load(histograms, (split, b, lane))
-                    store(histograms, (slot, b, lane), rest)
+            for at in range(0, most * histograms.shape[2], LANES):
+                store(histograms, (slot, 0, at), load(histograms, (slot, 0, at)) - load(histograms, (split, 0, at)))
         for node in range(max(newest - 1, 0), newest + 1):
             _choose(binned, features, how, unit + 1e-30, seed, space, node)
         for node in range(newest + 1):
