@@ -69,7 +69,7 @@ def strangeness(model: Model, data: Dataset, by_column: bool = False) -> Strange
         return Strangeness(unfamiliar, None)
     blame = np.concatenate(flow.map(lambda _, x: _blame(model, x)))
     places = {column.name: place for place, column in enumerate(model.schema.inputs)}
-    rows, columns = np.nonzero(np.column_stack([beyond, (values.codes == UNSEEN) & inputs.unseen[:, None]]))
+    rows, columns = np.nonzero(np.column_stack([beyond, values.codes == UNSEEN]))
     columns = np.array([places[name] for name in (*values.numeric, *values.categorical)], np.intp)[columns]
     # Such a cell is reason enough by itself, and comes before the others.
     blame[rows, columns] += 1 + blame.max(1, initial=0)[rows]
