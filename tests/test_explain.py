@@ -61,7 +61,7 @@ def test_a_row_is_in_its_segment_for_the_column_that_divides_them():
     model = cbptool.quantize("data.csv", k=2, no_label=True, method="kmeans", scale="none")
     result, [segment, *_] = cbptool.explain("data.csv", model), cbptool.predict("data.csv", model)["prediction"]
     assert result["about"] == result["prediction"] == segment and next(iter(result["effects"])) == "spend"
-    assert f"Row 1 is in segment {segment}." in shown(explanation(result))
+    assert f"Row 1 is in segment {segment}.\n\nThat segment has 100 of these rows" in shown(explanation(result))
 
 
 def test_a_version_1_model_is_explained_by_its_units():

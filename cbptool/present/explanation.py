@@ -13,10 +13,12 @@ from cbptool.model.model import Answers, Model
 from cbptool.present import prototypes
 from cbptool.stages.using import requests
 from cbptool.stages.using.predict import ids_of
+from cbptool.stages.using.reasons import cells_of
+from cbptool.stages.using.segments import segments
 from cbptool.tables import cells, labels
 from cbptool.tables.dataset import Dataset
 
-_UNITS, _DIFFERENCES = 5, 8
+_UNITS, _DIFFERENCES, _SEGMENT_ROWS = 5, 8, 30
 
 Result = dict[str, Any]
 
@@ -41,15 +43,9 @@ def _find_row(data: Dataset, model: Model, wanted: str) -> int:
 
 def row_values(data: Dataset, model: Model, row: int) -> Result:
     """A row's inputs as they were given; a gap is None."""
-    table, places = data.table.take(slice(row, row + 1)), model.schema.locate(data.table)
-    values: Result = {}
-    for column in model.schema.inputs:
-        if column.role != "numeric" and column.name in places:
-            values[column.name] = table.text(places[column.name]).cells()[0] or None
-        else:
-            number = float(table.values(places[column.name])[0]) if column.name in places else 0.0
-            values[column.name] = number if np.isfinite(number) else None
-    return values
+    one, places, first = data.take(slice(row, row + 1)), model.schema.locate(data.table), np.zeros(1, int)
+    found = {c.name: cells_of(one, places.get(c.name), first, c.role == "numeric")[0] for c in model.schema.inputs}
+    return {name: float(cell) if isinstance(cell, int | float) else cell for name, cell in found.items()}
 
 
 def name_of(model: Model, answer: int) -> str:
@@ -135,6 +131,13 @@ def _differences(model: Model, x: Array, values: Result, rival: Result) -> list[
     ]
 
 
+def _segment(model: Model, data: Dataset, said: int) -> Result:
+    """The row's segment as `eval` describes it, if there are rows enough to tell what sets it apart."""
+    if model.calibrated:
+        return {}
+    return {"segment": segments([data], model)["segments"][said] if len(data) >= _SEGMENT_ROWS else None}
+
+
 def explain(data: Dataset, model: Model, wanted: str | None) -> Result:
     """`base` and the `effects` add up to the `measure` of `about`.
 
@@ -147,8 +150,8 @@ def explain(data: Dataset, model: Model, wanted: str | None) -> Result:
     row = _find_row(data, model, wanted) if wanted else 0
     one = data.take(slice(row, row + 1))
     answers, x = model.answer(one, proba=True).warned(), model.transform(one)[0]
-    is_number = model.calibrated and isinstance(model.target, Number)
-    cases = _cases(model, data, x, 0 if is_number else int(answers.predictions[0]))
+    said = 0 if model.calibrated and isinstance(model.target, Number) else int(answers.predictions[0])
+    cases = _cases(model, data, x, said)
     values = row_values(data, model, row) if model.preprocessing.invertible else None
     ids, truth = ids_of(one, model.schema), labels.find(one.table, model.schema, one.options)
     return {
@@ -158,6 +161,7 @@ def explain(data: Dataset, model: Model, wanted: str | None) -> Result:
         **_answer(model, answers),
         **_effects(model, one),
         **cases,
+        **_segment(model, data, said),
         "values": values,
         "differences": _differences(model, x, values, cases["rival"]) if values and cases["rival"] else [],
     }

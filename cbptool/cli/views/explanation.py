@@ -101,6 +101,9 @@ def _cases(result: Result) -> View:
 
 def explanation(result: Result) -> View:
     yield paragraph(_headline(result), "bold")
+    if segment := result.get("segment"):
+        marks = ", and stands out by: " + "; ".join(segment["marks"]) if segment["marks"] else ""
+        yield paragraph(f"That segment has {segment['rows']:,} of these rows{marks}.")
     yield from _parts(result) if result["effects"] is None else _effects(result)
     if result["units"] or result["rival"]:
         yield from _cases(result)
