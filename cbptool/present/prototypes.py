@@ -35,7 +35,8 @@ def nearest(model: Model, x: Array) -> Array:
 def shares_apart(model: Model, x: Array, unit: int) -> dict[str, float]:
     """Each column's share in the distance from these rows to a prototype, the largest first."""
     if isinstance(network := model.classifier, MixedNetwork):
-        own = parts.subset(network, *np.zeros((2, 0), int), np.array([unit]))
+        none = np.zeros(0, int)
+        own = parts.subset(network, none, none, np.array([unit]))
         sums = np.bincount(model.preprocessing.encoding.sources, _costs(own, x).sum((1, 2)))
         shares = dict(zip((c.name for c in model.schema.inputs), (sums / (sums.sum() or 1)).tolist(), strict=True))
     else:

@@ -33,7 +33,8 @@ def _histogram(axes: Any, known: Array, floor: float, height: float) -> Array:
         unit = 10 ** np.floor(np.log10(max(np.quantile(known[known > 0], 0.1), high / 1000)))
         axes.set_xscale("symlog", linthresh=unit, linscale=0.4)
         scale = axes.xaxis.get_transform()
-        edges = scale.inverted().transform(np.linspace(*scale.transform([0.9 * low - unit / 5, 1.1 * high]), _BINS + 1))
+        first, last = scale.transform([0.9 * low - unit / 5, 1.1 * high])
+        edges = scale.inverted().transform(np.linspace(first, last, _BINS + 1))
     else:
         edges = np.linspace(low - margin, high + margin, _BINS + 1)
     counts = np.histogram(known, edges)[0]
@@ -45,7 +46,7 @@ def _histogram(axes: Any, known: Array, floor: float, height: float) -> Array:
 def _curves(subject: Subject, place: int, abouts: Array) -> list[tuple[int, Array, Array]]:
     """A mixed network's curve on this input, for each class that the effects are about: its knots and values."""
     network, explainer = subject.model.classifier, subject.model.explainer
-    [feature, *others] = np.flatnonzero(subject.model.preprocessing.encoding.sources == place)
+    [feature, *others] = np.flatnonzero(subject.model.preprocessing.encoding.sources == place).tolist()
     if not isinstance(network, MixedNetwork) or others or feature not in network.curved or len(abouts) > _CURVES:
         return []
     own = network.slots_of(feature)
@@ -124,7 +125,7 @@ def _mixed_rules(model: Model) -> Section:
     strongest, rules = sorted(terms["rules"], key=lambda rule: -rule["size"])[:_RULES], []
     largest = max((float(np.abs(rule["effect"]).max()) for rule in strongest), default=0.0)
     for rule in strongest:
-        label = f" for {model.classes[np.argmax(rule['effect'])]}" if np.ndim(rule["effect"]) else ""
+        label = f" for {model.classes[int(np.argmax(rule['effect']))]}" if np.ndim(rule["effect"]) else ""
         rules.append((f"{wording.effect(np.max(rule['effect']), largest)}{label}  if {page.sentence(rule)}", ""))
     note = f"The strongest of {len(terms['rules']):,}. Every rule that holds adds its points, and many overlap."
     return {"rules_note": note, "rules": rules}
