@@ -57,7 +57,7 @@ class _Terms:
             return {"operator": "is not missing" if met[0] else "is missing", "value": None}
         # The shorter way to say it. A level that training never saw goes with the gaps.
         negated, levels = bool(2 * met[:-1].sum() > len(met) - 1), self.encoding.levels[self.encoding.names[column]]
-        named = [levels[level] for level in np.flatnonzero(met[:-1] != negated)]
+        named = [levels[level] for level in np.flatnonzero(met[:-1] != negated).tolist()]
         if len(named) == 1:
             return {"operator": "!=" if negated else "==", "value": named[0]}
         return {"operator": "not in" if negated else "in", "value": named}

@@ -52,7 +52,9 @@ class Box(NamedTuple):
         return inside
 
     def activations(self, table: Binned) -> Array:
-        return np.prod([condition.degrees(table) for condition in self.conditions], axis=0, dtype=np.float64)
+        return np.asarray(
+            np.prod([condition.degrees(table) for condition in self.conditions], axis=0, dtype=np.float64)
+        )
 
     def without(self, place: int) -> "Box":
         return Box(self.conditions[:place] + self.conditions[place + 1 :])
@@ -75,7 +77,7 @@ class Search:
     def _gains(self, sums: Array) -> Array:
         rest, totals = self._totals - sums, self._totals
         inside, outside, whole = (own[..., ::2] ** 2 / (np.abs(own[..., 1::2]) + RIDGE) for own in (sums, rest, totals))
-        return np.asarray((inside + outside).sum(-1) - whole.sum()) / 2
+        return np.asarray(((inside + outside).sum(-1) - whole.sum()) / 2)
 
     def _orders(self, sums: Array) -> Array:
         """(2, columns, BINS): the bins from either end. Levels go by their step in the score that they move most."""

@@ -65,13 +65,13 @@ class Objective:
         """(scores, parts, parts) by class or, where that is affordable, one matrix for all."""
         size, outputs = len(design), scores.shape[1]
         if outputs == 1 or size * outputs > _FULL_NEWTON:
-            return np.array([(design * own) @ design.T for own in curvature.T]) + RIDGE * np.eye(size)
+            return np.array([(design * own) @ design.T + RIDGE * np.eye(size) for own in curvature.T])
         answers = np.ascontiguousarray(self.answers(scores).T, np.float32)
         rooted = (design * np.sqrt(self.weights)).astype(np.float32)
         spread = (answers[:, None] * rooted).reshape(outputs * size, -1)
         hessian = (RIDGE * np.eye(outputs * size) - spread @ spread.T).reshape(outputs, size, outputs, size)
         hessian[np.arange(outputs), :, np.arange(outputs)] += (spread @ rooted.T).reshape(outputs, size, size)
-        return hessian.reshape(1, outputs * size, -1)
+        return np.asarray(hessian.reshape(1, outputs * size, -1))
 
     def solve(self, design: Array, effects: Array, steps: int) -> Solution:
         """Newton's method from these effects. `design` is (1 + parts, rows), and its first row is all 1."""

@@ -9,18 +9,19 @@ from cbptool.model.model import Model
 from cbptool.present.onnx import mixed, networks
 from cbptool.present.onnx.graph import DOUBLE, INT64, STRING, Graph
 
+_NUMBERS = networks.NUMBERS | {"mixed": mixed.scores}
+_CLASSES = networks.GRAPHS | {"mixed": lambda g, x, network: networks.decided(g, mixed.scores(g, x, network), 1.0)}
+
 
 def _number(g: Graph, x: str, model: Model, target: Number) -> None:
-    graph = mixed.scores if model.kind == "mixed" else networks.NUMBERS[model.kind]
-    values = g("Add", g("Mul", graph(g, x, model.classifier), float(target.deviation)), float(target.mean))
+    values = g(
+        "Add", g("Mul", _NUMBERS[model.kind](g, x, model.classifier), float(target.deviation)), float(target.mean)
+    )
     g.output("prediction", g("Squeeze", values, [1]), DOUBLE)
 
 
 def _classes(g: Graph, x: str, model: Model, target: Classes) -> None:
-    if model.kind == "mixed":
-        said, probabilities = networks.decided(g, mixed.scores(g, x, model.classifier), 1.0)
-    else:
-        said, probabilities = networks.GRAPHS[model.kind](g, x, model.classifier)
+    said, probabilities = _CLASSES[model.kind](g, x, model.classifier)
     if target.threshold is not None and (positive := target.positive_index) is not None:
         is_positive = g("GreaterOrEqual", g("Gather", probabilities, positive, axis=1), float(target.threshold))
         said = g("Where", is_positive, positive, 1 - positive)
