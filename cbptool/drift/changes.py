@@ -113,7 +113,7 @@ def _category(
 ) -> list[tuple[Change, str]]:
     """`names` are the levels of training, and some of the new ones."""
     listed = (profile.levels[place] >= 0) & (profile.levels[place] < len(names[0]))
-    levels, known = profile.levels[place, listed], max(1, np.count_nonzero(codes != GAP))
+    levels, known = profile.levels[place, listed], int((codes != GAP).sum()) or 1
     shares, then = np.bincount(codes[codes >= 0], minlength=len(names[0])) / known, profile.level_shares[place, listed]
     # Of the categories that have no share in the profile, only the commonest now is tried, at the most it can have had.
     riser = int(np.where(np.isin(np.arange(len(shares)), levels), -1, shares).argmax())

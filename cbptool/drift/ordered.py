@@ -19,7 +19,8 @@ class Ordered:
 
     def at(self, places: Array) -> Array:
         """The values at these places in each column's order, (columns, places); 0 for an empty column."""
-        return np.nan_to_num(np.take_along_axis(self.values, np.clip(places, 0, self.values.shape[1] - 1), axis=1))
+        found: Array = np.take_along_axis(self.values, np.clip(places, 0, self.values.shape[1] - 1), axis=1)
+        return np.where(np.isnan(found), 0.0, found)
 
     @property
     def ends(self) -> tuple[Array, Array]:

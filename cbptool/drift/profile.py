@@ -69,14 +69,14 @@ class Profile:
 
 
 def gaps_in(values: Values) -> Array:
-    return np.r_[np.isnan(values.numbers).mean(0), (values.codes == GAP).mean(0)]
+    return np.concatenate([np.isnan(values.numbers).mean(0), (values.codes == GAP).mean(0)])
 
 
 def _categories(codes: Array) -> tuple[Array, Array, Array]:
     levels, shares = np.full((codes.shape[1], _LEVELS), NO_LEVEL), np.zeros((codes.shape[1], _LEVELS))
     novelty = np.zeros(codes.shape[1])
     for place, column in enumerate(codes.T):
-        counts, known = np.bincount(column[column >= 0]), max(1, np.count_nonzero(column != GAP))
+        counts, known = np.bincount(column[column >= 0]), int((column != GAP).sum()) or 1
         common = np.argsort(-counts, kind="stable")[: min(_LEVELS, np.count_nonzero(counts >= RARE))]
         levels[place, : len(common)], shares[place, : len(common)] = common, counts[common] / known
         # Good and Turing's estimate: a category that one row has would have been new without that row.

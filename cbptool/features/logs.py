@@ -38,8 +38,8 @@ def logged(numbers: Array, units: Array) -> Array:
 def with_logs(encoding: Encoding, sample: Array, units: dict[str, float]) -> Preprocessing:
     """For these encoded rows: logarithms of the columns that have a unit, and the other features near 0 and 1."""
     unit = np.array([units.get(name, 0.0) for name in encoding.names]) * (encoding.sizes == 0)
-    centre, deviation = sample.mean(0), sample.std(0)
-    scale = 1 / np.where(unit > 0, unit, np.where((encoding.sizes == 0) & (deviation > 0), deviation, 1))
+    centre, ranges = sample.mean(0), np.ptp(sample, axis=0)
+    scale = 1 / np.where(unit > 0, unit, np.where((encoding.sizes == 0) & (ranges > 0), ranges, 1))
     shift = Shift(np.arange(encoding.width), centre * (unit == 0), scale, np.zeros(encoding.width))
     if not unit.any():
         return Preprocessing(encoding, [shift])

@@ -26,7 +26,7 @@ def _embedded(x: Array, sources: Array, embedding: Array) -> Array:
 
 
 def _embedding_of(x: Array, sizes: Array) -> tuple[Array, Array]:
-    entries = []
+    entries: list[tuple[float, ...]] = []
     for source, column in enumerate(x.T.clip(-LARGEST, LARGEST)):
         known = np.sort(column[~np.isnan(column)]) if not np.isnan(column).all() else np.zeros(1)
         if sizes[source] > 1:

@@ -62,7 +62,7 @@ def dependent(numbers: Array, codes: Array) -> Array:
     deviates = (np.cbrt(statistics / freedom) - 1 + 2 / (9 * freedom)) * np.sqrt(4.5 * freedom)  # Wilson and Hilferty.
     np.fill_diagonal(deviates, 0)
     found = (deviates > _DEPENDENT).any(1)
-    return found if found.any() else ~found
+    return np.asarray(found if found.any() else ~found)
 
 
 def _blur(column: Array) -> Array:
@@ -78,6 +78,7 @@ class Mixture:
     def __init__(self, numbers: Array, codes: Array, weights: Array) -> None:
         kinds = np.array([len(np.unique(column[~np.isnan(column)])) for column in numbers.T], int)
         z = numbers[:, kinds > 2] - np.nanmean(numbers[:, kinds > 2], axis=0)
+        z /= np.nanmax(np.abs(z), axis=0)  # The squares of very small numbers would vanish.
         z /= np.nanstd(z, axis=0)
         self.z, self.known = np.nan_to_num(z), ~np.isnan(z)
         squares = self.z**2 + np.reshape([_blur(column) for column in z.T], z.T.shape).T

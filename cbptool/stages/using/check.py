@@ -85,7 +85,7 @@ class _Checked(ValueSample):
 
     def more(self, block: Dataset, values: Values) -> Sequence[Array]:
         unseen, places = values.codes == UNSEEN, self.model.schema.locate(block.table)
-        for place in np.flatnonzero(unseen.any(0)):
+        for place in np.flatnonzero(unseen.any(0)).tolist():
             if (name := values.categorical[place]) in places:
                 counts = block.table.text(places[name]).take(unseen[:, place]).counts()
                 commonest = sorted(counts, key=lambda level: -counts[level])
