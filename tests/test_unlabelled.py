@@ -122,6 +122,12 @@ def test_segments_on_the_command_line():
     assert "Silhouette" in shown and "island 100% Biscoe" in " ".join(shown.split())
 
 
+def test_a_named_label_stays_out_of_segments_and_can_calibrate_them():
+    model = cbptool.quantize(PENGUINS, k="3-6")
+    assert len(model.schema.inputs) == 7 and set(cbptool.predict(PENGUINS, model)["prediction"]) == set("012345")
+    assert cbptool.evaluate(PENGUINS, cbptool.calibrate(PENGUINS, model))["accuracy"] > 0.95
+
+
 def test_exported_segments_are_read_back(segmented):
     table = customers()[0]
     cbptool.export(segmented, "units.csv")

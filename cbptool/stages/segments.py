@@ -34,9 +34,10 @@ _FAINTEST = 0.1  # And noise keeps so much of it, so that a far value there stil
 def unlabelled(data: Dataset) -> Dataset:
     """A label must be given, or named as one: the last column of a table of customers is a column like any other."""
     named = any(name.lower() in LABEL_NAMES for name in data.table.names)
-    if named or data.options.label is not None or data.table.labels is not None:
-        return data
-    return replace(data, options=data.options.changed(no_label=True))
+    if not named and data.options.label is None and data.table.labels is None:
+        data = replace(data, options=data.options.changed(no_label=True))
+    # Even beside a label, segments are the answer, and `predict` must not ask for `calibrate` first.
+    return replace(data, roles=replace(data.schema(needs_labels=False), labelled=False))
 
 
 def _winsorised(numbers: Array) -> Array:
