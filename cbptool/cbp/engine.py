@@ -64,7 +64,7 @@ class Engine:
         self.residuals = np.ones(len(rows), np.float32)
         self._batches = self._template(rows, regularisation, self.residuals)
         self._rates = self._decays = np.zeros(len(self.mean), np.float32)
-        self._bounds = buffer(2, 0)
+        self._bounds, self.decay_factor = buffer(2, 0), 1.0
 
     def _check_memory(self) -> None:
         units, shape = self._panels * LANES, self.shape
@@ -158,7 +158,7 @@ class Engine:
         self, mode: int, batches: state.Batches, values: state.Parameters, schedule: Array | None
     ) -> tuple[float, int]:
         steps = np.ones(-(-len(batches.order) // self.batch)) if schedule is None else schedule
-        moments = adam.Adam(self.mean, self.square, self._rates, self._decays)
+        moments = adam.Adam(self.mean, self.square, self._rates, self._decays * np.float32(self.decay_factor))
         optimizer = backprop.Optimizer(mode, moments, floats(steps), self._bounds)
         board = team.new_board(max(self._chunks, 2 * self._panels))
         cost = self.step_cost()

@@ -1,7 +1,7 @@
 """Early stopping: networks learn in step, each is judged on rows that it does not learn from, and all stop together."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -70,19 +70,24 @@ class EarlyStopping:
         self._judge([_constant(member.engine) for member in self._members])
         self._judge(self._averages)
 
-    def _record(self, span: int) -> None:
+    def _round(self, span: int) -> Generator[bool, None, bool]:
+        for member in self._members:
+            if member.engine.rows.numeric:  # A prior weighs against squared error by the variance of the noise.
+                member.engine.decay_factor = 2 * float(self.losses.mean())
+        if not (yield from descend(self._descents, self._state, span, self._rates)):
+            return False
         loss, error = np.mean([descent.review(span) for descent in self._descents], axis=0)
         for _ in range(span):
             self._state.record(loss=loss, error=error)
+        return True
 
     def _checked(self) -> Loop:
         state, numbers, epochs = self._state, self._state.numbers, self._pace.epochs
         last = max(1, round(constants.CHECKED_SHARE * epochs))
         while "finish" not in numbers:
             span = min(self._span, last - state.epoch)
-            if not (yield from descend(self._descents, state, span, self._rates)):
+            if not (yield from self._round(span)):
                 return
-            self._record(span)
             pull = constants.AVERAGING / (state.epoch / span + constants.AVERAGING - 1)
             for descent, average in zip(self._descents, self._averages, strict=True):
                 average += (descent.values - average) * pull
@@ -122,9 +127,8 @@ class EarlyStopping:
         yield from self._checked()
         while state.epoch < state.numbers.get("finish", 0):
             span = min(self._span, int(state.numbers["finish"]) - state.epoch)
-            if not (yield from descend(self._descents, state, span, self._rates)):
+            if not (yield from self._round(span)):
                 break
-            self._record(span)
             yield True
         if ("finish" not in state.numbers and state.epoch + ("diverged" in state.numbers)) or self._spoiled():
             for descent in self._descents:

@@ -35,13 +35,15 @@ REVISITED_ROWS = (1000.0, 3000.0)
 # Elliptical units
 MEMBERS = 5
 MEMBER_UNITS = 12
+NUMBER_MEMBER_UNITS = 40
 """The most groups that learn apart, and the fewest units of each."""
 EPOCHS = 60
 STEPS = 2000
-"""The schedule is the longer of the two."""
+NUMBER_STEPS = 6000
+"""The schedule is the longer of these epochs and these steps."""
 TOLERANCE = 0.5
 """Held-out loss may be so many standard errors above its best, and the run still goes on from where it is."""
-WIDTH = 1.6
+WIDTH = 1.8
 SCATTER = 2.5
 """The deviation of the starting scales' logarithms."""
 DROPOUT = 0.1
@@ -50,11 +52,13 @@ JITTER = 0.18
 CENTRE_RATE = 0.02
 SCALE_RATE = 0.04
 RATE = 0.03
+NUMBER_PACE = 2.0
+"""A factor on those rates but the centres', for a number."""
 OUTPUT_DECAY = 2.0
 EXTENT_DECAY = 4.0
 SCALE_DECAY = 0.1
 METRIC_DECAY = 2.0
-"""Each decay is on the summed loss, so it fades as the rows grow."""
+"""Each decay is on the summed loss, so it fades as the rows grow. For a number it is times the held-out variance."""
 
 # Spherical units
 SPHERE_EPOCHS = (150.0, 40.0)

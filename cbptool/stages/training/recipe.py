@@ -152,18 +152,23 @@ def _for_spheres(plan: Recipe, rows: Rows, units: int) -> Recipe:
 
 
 def _for_ellipses(plan: Recipe, rows: Rows, units: int) -> Recipe:
-    return replace(
+    """A number is often nearly free of noise, and then repays larger groups and a longer, bolder run."""
+    steps, pace = (c.NUMBER_STEPS, c.NUMBER_PACE) if rows.numeric else (c.STEPS, 1)
+    least = c.NUMBER_MEMBER_UNITS if rows.numeric else max(c.MEMBER_UNITS, 3 * rows.outputs)
+    rates = Rates(0, c.SCALE_RATE, c.RATE, c.RATE, c.RATE, c.RATE / 3, c.RATE).times(pace)
+    plan = replace(
         plan,
-        epochs=round(max(min(c.EPOCHS, _fewer(c.EPOCHS, rows)), c.STEPS / plan.steps(rows))),
-        jitter=c.JITTER * min(_SMALL_ROWS / len(rows), 1) ** 0.5,
-        dropout=0 if rows.numeric else c.DROPOUT,
+        epochs=round(max(min(c.EPOCHS, _fewer(c.EPOCHS, rows)), min(steps / plan.steps(rows), _PAPER_EPOCHS))),
         width=c.WIDTH,
-        rates=Rates(c.CENTRE_RATE * plan.deviation, c.SCALE_RATE, c.RATE, c.RATE, c.RATE, c.RATE / 3, c.RATE),
+        rates=replace(rates, centres=c.CENTRE_RATE * plan.deviation),
         decays=Rates(0, c.SCALE_DECAY, 0, c.EXTENT_DECAY, c.OUTPUT_DECAY, 0, c.METRIC_DECAY).times(1 / len(rows)),
-        members=int(_clipped(units // max(c.MEMBER_UNITS, 3 * rows.outputs), 1, c.MEMBERS)),
+        members=int(_clipped(units // least, 1, c.MEMBERS)),
         scatter=c.SCATTER,
         tolerance=c.TOLERANCE,
     )
+    if rows.numeric:
+        return plan
+    return replace(plan, dropout=c.DROPOUT, jitter=c.JITTER * min(_SMALL_ROWS / len(rows), 1) ** 0.5)
 
 
 def recipe(options: TrainOptions, rows: Rows, start: Network, deviation: float, dense: bool, checked: bool) -> Recipe:
