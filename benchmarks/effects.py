@@ -45,16 +45,15 @@ def exact(model, x, rows):
 
 
 def against_exact(name, x, y, kinds):
-    """The share of rows with the same top reason: against the model's own background, and against training rows."""
+    """The share of rows whose top reason is that of exact Shapley values, with training rows as the background."""
     rng, number = np.random.default_rng(0), y.dtype.kind == "f"
     x, y, tested = x[ROWS:][:4000], y[ROWS:][:4000], x[:ROWS]
-    for kind in kinds[: 2 if number else None]:
+    background = x[rng.choice(len(x), BACKGROUND)]
+    for kind in (kind for kind in kinds if not number or kind in ("mixed", "cbp")):
         model = KINDS[kind](Dataset.from_arrays(x, y))
         top = (lambda effects: np.abs(effects).argmax(1)) if number else (lambda effects: effects.argmax(1))
         ours = top(model.effects(tested).effects)
-        backgrounds = model.background.points, x[rng.choice(len(x), BACKGROUND)]
-        own, rows = (np.mean(ours == top(exact(model, tested, points))) for points in backgrounds)
-        print(f"{name:28} {kind:9} own background {own:6.1%}   training rows {rows:6.1%}", flush=True)
+        print(f"{name:28} {kind:9} {np.mean(ours == top(exact(model, tested, background))):6.1%}", flush=True)
 
 
 def eight_columns(folder, name):
@@ -76,6 +75,7 @@ def planted(rows=6000):
 def speed(folder, name):
     """Processor time on one thread for all test rows, with all that a freshly loaded model has to work out."""
     import lightgbm
+    import pandas
 
     train, test = (
         pl.read_csv(folder / f"{name}-{part}.csv.gz", infer_schema_length=None) for part in ("train", "test")
@@ -86,7 +86,7 @@ def speed(folder, name):
     )
     both = pl.concat([train, test], how="vertical_relaxed").to_pandas()
     both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
-    x, y = both.drop(columns="target"), both["target"]
+    x, y = both.drop(columns="target"), both["target"] if number else pandas.factorize(both["target"])[0]
     x.columns, cut = range(x.shape[1]), len(train) * 85 // 100
     peer = (lightgbm.LGBMRegressor if number else lightgbm.LGBMClassifier)(
         n_estimators=3000,

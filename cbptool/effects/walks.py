@@ -31,6 +31,18 @@ def _steps(columns: int, features: int) -> int:
     return max(1, min(columns, _MOST_STEPS, _WALK_CELLS // features))
 
 
+def _orders(walks: int, columns: int, rng: np.random.Generator) -> Array:
+    """Each column's place in each walk. They come from random Latin squares, so every column has every place as often.
+
+    Where columns only count together, the last one takes all, and chance would otherwise favour some.
+    """
+    squares = [
+        rng.permutation(columns)[(rng.permutation(columns)[:walks, None] + rng.permutation(columns)) % columns]
+        for _ in range(0, walks, columns)
+    ]
+    return np.concatenate(squares)[:walks]
+
+
 def _walks(score: Score, x: Array, about: Array, starts: Array, steps: Array, sources: Array) -> tuple[Array, Array]:
     """Summed over some walks: the score at the start, and each column's change.
 
@@ -54,9 +66,9 @@ def walked(score: Score, x: Array, about: Array, points: Array, sources: Array, 
     Every row takes the same walks, so its effects do not depend on its neighbours. Each order is also
     walked backwards, which makes the shares of two interacting columns exact.
     """
-    columns, rng = int(sources.max()) + 1, np.random.default_rng(seed)
+    columns = int(sources.max()) + 1
     count = _steps(columns, len(sources))
-    orders = rng.permuted(np.tile(np.arange(columns) * count // columns, (len(points), 1)), axis=1)
+    orders = _orders(len(points), columns, np.random.default_rng(seed)) * count // columns
     starts, steps = np.vstack([points, points]), np.vstack([orders, count - 1 - orders])
     base, effects = np.zeros(len(x)), np.zeros((len(x), columns))
     at_once = max(1, _BLOCK_CELLS // ((count + 1) * len(sources)))

@@ -61,7 +61,8 @@ def picture(pixels: Array, low: float, high: float) -> str:
 
 def learning_curve(curves: Mapping[str, Sequence[float]], is_number: bool, rows: str) -> str:
     axes = canvas("epoch", "RMSE" if is_number else "error")
-    for key, name, colour in (("error", rows, BLUE), ("valid_error", "validation", ACCENT)):
+    lines = ("error", rows, BLUE), ("held_out_error", "held-out", GREY), ("valid_error", "validation", ACCENT)
+    for key, name, colour in lines:
         if values := curves.get(key):
             axes.plot(
                 np.arange(1, len(values) + 1),
