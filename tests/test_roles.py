@@ -95,6 +95,16 @@ def test_no_column_is_left_out_where_that_is_promised():
     assert model.info()["columns"] == list(frame)
 
 
+def test_keys_of_64_bits_are_an_id_in_a_frame_too():
+    frame = pandas.DataFrame({"order": 2**61 + RNG.permutation(ROWS), "x": X[:, 0], "label": Y})
+    assert cbptool.Dataset.from_arrays(frame).schema().name_of("id") == "order"
+
+
+def test_two_spellings_of_one_number_are_two_classes():
+    model = cbptool.quantize(write("data.csv", table(X, [["1.1", "1.10"][y % 2] for y in Y])), per_class=True)
+    assert list(model.classes) == ["1.1", "1.10"]
+
+
 def labelled(names, unknown, gap=1.5, **options):
     """The classes, where so many labels are NA and one number is written as `gap`."""
     rows = table(X.round(2), ["NA" if row < unknown else names[y] for row, y in enumerate(Y)])

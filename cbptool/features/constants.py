@@ -15,6 +15,8 @@ FEW_LEVELS = 20
 INDICATORS = 40
 INDICATOR_ROWS = 8
 """Of many levels, at most so many get an indicator, each with at least so many rows."""
+INDICATOR_SHARE = 0.025
+"""Beside a mean target, the indicator of a rarer level is mostly noise."""
 PRIOR_ROWS = 10.0
 """A level's mean target is shrunk as if it had so many more rows of the overall mean."""
 FOLDS = 10

@@ -30,7 +30,7 @@ class Jury(NamedTuple):
         return cls(rows, labels[rows], rng.permutation(own.max() + 1)[own] % _FOLDS)
 
     def splits(self) -> list[Array]:
-        """For each fold, which rows it holds out. None where too few would be left to judge by."""
+        """For each fold, which rows it holds out. There are no folds where too few would be left."""
         held = [self.folds == fold for fold in range(_FOLDS)]
         return held if all(0 < own.sum() <= len(own) - constants.NEIGHBOURS for own in held) else []
 

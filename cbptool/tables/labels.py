@@ -16,6 +16,8 @@ from cbptool.tables.table import Table, Text
 
 EMPTY = -1
 
+_SOME_ROWS, _FEW_NAMES = 2000, 20
+
 
 def place_of(role: str, table: Table, schema: Schema, options: ReadOptions) -> int | None:
     """The label, id or weight column: the one that an option names, else the model's."""
@@ -102,10 +104,22 @@ def _with_words(table: Table, schema: Schema, options: ReadOptions) -> tuple[Arr
     return np.where(np.isin(values, markers), np.nan, values), odd
 
 
+def _are_names(values: Array, table: Table, schema: Schema, options: ReadOptions) -> bool:
+    """Whether the labels have few values, and some of those have several spellings."""
+    some = slice(None, None, len(table) // _SOME_ROWS + 1)
+    levels = len(np.unique(values[some][np.isfinite(values[some])]))
+    if levels > _FEW_NAMES:
+        return False
+    text = require(table.take(some), schema, options)
+    return len({cells.same(label) for label in text.counts() if cells.is_number(label)}) > levels
+
+
 def measurements(table: Table, schema: Schema, options: ReadOptions) -> Array | None:
-    """The labels as numbers, unless more than a stray few are words."""
+    """The labels as numbers, unless more than a stray few are words, or they are names such as 1.1 and 1.10."""
     values, words = _with_words(table, schema, options)
-    return None if 20 * len(words) > len(values) or not np.isfinite(values).any() else values
+    if 20 * len(words) > len(values) or not np.isfinite(values).any():
+        return None
+    return None if _are_names(values, table, schema, options) else values
 
 
 def numbers(table: Table, schema: Schema, options: ReadOptions) -> Array:

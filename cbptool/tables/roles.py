@@ -9,7 +9,7 @@ from cbptool.options.reading import ReadOptions
 from cbptool.progress import note, warn
 from cbptool.tables import cells, labels
 from cbptool.tables.meaning import guessing, no_label, totals
-from cbptool.tables.meaning.guessing import DATES, EMPTY, NUMBERS, TEXT, Role
+from cbptool.tables.meaning.guessing import DATES, EMPTY, NESTED, NUMBERS, TEXT, Role
 from cbptool.tables.schema import INPUT_ROLES, LABEL_NAMES, Column, Finder, Schema
 from cbptool.tables.table import Table
 from cbptool.tables.task import task_of
@@ -65,6 +65,8 @@ def _announce(table: Table, place: int, role: Role) -> None:
     name = quote(table.names[place])
     if role == EMPTY:
         (note if table.names[place].startswith("Unnamed: ") else warn)(f"Column {name} is left out: it is empty.")
+    elif role == NESTED:
+        warn(f"Column {name} is left out: {role[1]}. --ignore silences this.")
     elif role[0] == "time":
         note(f"Column {name} gives {role[1]}. Any date itself is left out, unless you pass --numeric {name}.")
     elif role[0] == "hybrid":

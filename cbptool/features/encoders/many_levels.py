@@ -43,7 +43,8 @@ class ManyLevels(Categories):
         codes = self.codes(inputs)
         counts = np.bincount(codes[codes >= 0], minlength=len(self.levels))
         commonest = np.argsort(-counts, kind="stable")[: constants.INDICATORS]
-        indicated = np.sort(commonest[counts[commonest] >= constants.INDICATOR_ROWS])
+        least = max(constants.INDICATOR_ROWS, constants.INDICATOR_SHARE * len(codes) if inputs.labels else 0)
+        indicated = np.sort(commonest[counts[commonest] >= least])
         means = self._means(codes, inputs.labels.y).tolist() if inputs.labels else []
         return replace(self, counts=counts.tolist(), indicated=indicated.tolist(), means=means)
 

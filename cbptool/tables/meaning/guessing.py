@@ -15,10 +15,11 @@ Role = tuple[str, str]
 
 EMPTY: Role = ("ignored", "it is empty")
 DATES: Role = ("ignored", "it holds dates")
+NESTED: Role = ("ignored", "it holds lists or objects")
 NUMBERS: Role = ("numeric", "numbers")
 TEXT: Role = ("categorical", "text")
 
-_FEW_VALUES, _FLOAT_DIGITS = 10, 15
+_FEW_VALUES = 10
 _VOCABULARY = 3  # Beside so many words that recur, one that does not is just rare.
 _SLIPS = 0.05  # More cells than this are no slips.
 _RARE_CODES = 0.2  # The most that numbers seen only once make up among codes.
@@ -31,10 +32,15 @@ _LEAKS = {
 }
 
 
-def _number_role(name: str, values: Array) -> Role:
+def _number_role(table: Table, column: int, values: Array) -> Role:
     if np.isnan(values[:64]).all() and np.isnan(values).all():
         return EMPTY
-    return _LEAKS[identifiers.leak_in(name, values)]
+    # Floats would round 64-bit keys together.
+    if table.kind(column) != "float" and np.count_nonzero(np.abs(values[:64]) >= 2**53) > min(len(values), 64) // 2:
+        counts = table.text(column).counts()
+        if all(cell.lstrip("-").isdecimal() for cell in counts if cell not in cells.GAPS):
+            return _word_role(counts, len(table))
+    return _LEAKS[identifiers.leak_in(table.names[column], values)]
 
 
 def _time_role(moments: Array, layout: str) -> Role:
@@ -94,12 +100,9 @@ def _text_role(table: Table, column: int, gaps: set[str]) -> Role:
 
 
 def _written_number_role(table: Table, column: int, unit: amounts.Unit) -> Role:
-    text = table.text(column)
     if unit.pattern and not any(map(str.isupper, unit.pattern)):  # With capitals, it may be an id such as ORD 1001.
         return NUMBERS
-    if all(len(cell) > _FLOAT_DIGITS and cell.isdecimal() for cell in text.levels):  # Keys, which no float holds.
-        return _word_role(text.counts(), len(table))
-    return _number_role(table.names[column], unit.values(text) if unit.pattern else table.values(column))
+    return _number_role(table, column, unit.values(table.text(column)) if unit.pattern else table.values(column))
 
 
 def _mingled_role(counts: Mapping[str, int], words: Mapping[str, int], unit: amounts.Unit, rows: int) -> Role:
@@ -124,10 +127,14 @@ def guess(table: Table, column: int, gaps: set[str]) -> Role:
     if column in table.index:
         return "id", "it is the frame's index"
     if table.kind(column) == "nested":
-        return "ignored", "it holds lists or objects"
+        return NESTED
     if table.kind(column) == "time":
         return _time_role(table.values(column), times.ISO)
-    role = _text_role(table, column, gaps) if table.holds_text(column) else _number_role(name, table.values(column))
+    role = (
+        _text_role(table, column, gaps)
+        if table.holds_text(column)
+        else _number_role(table, column, table.values(column))
+    )
     if role != EMPTY and (name.lower() == "id" or (column == 0 and name == "Unnamed: 0")):
         return "id", "it is named id" if name.lower() == "id" else "it is an unnamed index"
     return role
