@@ -17,7 +17,7 @@ from cbptool.features.encoders.many_levels import ManyLevels
 from cbptool.features.encoders.numbers import Numbers
 from cbptool.features.encoders.times import Times
 from cbptool.tables import cells
-from cbptool.tables.schema import Column, Schema
+from cbptool.tables.schema import Schema
 from cbptool.tables.table import Table
 
 ENCODERS: dict[str, Any] = {kind.kind: kind for kind in (Numbers, Amounts, Times, OneHot, Ordinal, ManyLevels)}
@@ -152,8 +152,3 @@ class Encoding:
     def unfilled(self) -> "Encoding":
         """The same features, with NaN for a gap among numbers."""
         return Encoding(self.schema, [e.unfilled() if isinstance(e, Numbers) else e for e in self.encoders])
-
-    def of_features(self) -> "Encoding":
-        """The encoding of a table whose columns are these very features, by name."""
-        schema = Schema([Column(name, "numeric", "") for name in self.names])
-        return Encoding(schema, [Numbers(self.names, [0.0] * self.width, [False] * self.width)])
