@@ -17,6 +17,12 @@ from cbptool.tables import labels
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = str(Path(sys.executable).with_name("cbptool"))
 DIGIT_FEATURES = {"features": "gradient", "pca": 140}
+FASHION = {"type": lambda name: Path(name).resolve(), "help": "the folder of Fashion-MNIST's four IDX files"}
+# A process of its own starts the command, since a child's peak counts its parent's size at the fork.
+_PROBE = (
+    "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True);"
+    " print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 logging.getLogger("cbptool").setLevel(logging.ERROR)
 
@@ -36,17 +42,29 @@ def timed(work):
     return time.perf_counter() - began, result
 
 
-def fastest(work, seconds=1.0, most=200):
-    """The least time of at least three runs, or of one slow one, and the result."""
-    time.sleep(0.3)  # The threads of the library that ran before spin for a while.
-    runs = [timed(work)]
-    while len(runs) < most and (spent := sum(took for took, _ in runs)) < 12 and (len(runs) < 3 or spent < seconds):
-        runs.append(timed(work))
-    return min(took for took, _ in runs), runs[-1][1]
+def race(ours, peers=None):
+    """Our median time, and each peer's by its name. All take turns, and run equally often."""
+    works = [ours, *(peers or {}).values()]
+    first = [[timed(work)[0]] for work in works]
+    slowest = max(map(max, first))
+    rounds, burst = (0 if slowest > 10 else 2 if slowest > 1 else 5), int(np.clip(0.1 / slowest, 1, 100))
+    runs = first if slowest > 1 else [[] for _ in works]  # A quick job's first run only warms it up.
+    for _ in range(rounds):
+        for own, work in zip(runs, works, strict=True):
+            time.sleep(0.15)  # The threads of the library that ran before spin for a while.
+            own.extend(timed(work)[0] for _ in range(burst))
+    ours, *theirs = map(np.median, runs)
+    return ours, dict(zip(peers or {}, theirs, strict=True))
 
 
 def process(*words, **more):
     return subprocess.run([str(word) for word in words], check=True, capture_output=True, **more)
+
+
+def watched(*words):
+    """A whole process's seconds and peak bytes. Linux only."""
+    took, result = timed(lambda: process(sys.executable, "-c", _PROBE, *words))
+    return took, int(result.stdout.split()[-1]) * 1024
 
 
 def duration(seconds):
@@ -74,11 +92,15 @@ def labels_of(data):
 
 
 @cache
-def digit_features(folder):
-    """(x, y) for the training and the test digits, after the preprocessing of the main job."""
-    train, test = images(folder / "mnist")
-    model = cbptool.quantize(train, k=1, **DIGIT_FEATURES)
+def image_features(folder, **preprocessing):
+    """(x, y) for the training and the test images."""
+    train, test = images(folder)
+    model = cbptool.quantize(train, k=1, **preprocessing)
     return tuple((model.transform(part), labels_of(part).astype(int)) for part in (train, test))
+
+
+def digit_features(folder):
+    return image_features(folder / "mnist", **DIGIT_FEATURES)
 
 
 def pair(folder, name):

@@ -3,21 +3,21 @@
 import cProfile
 import pstats
 import tempfile
-from pathlib import Path
 
 import numpy as np
 from common import (
     COMMAND,
     DIGIT_FEATURES,
+    FASHION,
     accuracy,
     arguments,
     codebook,
     duration,
-    fastest,
     image_files,
     images,
     process,
     publish,
+    race,
     timed,
 )
 
@@ -37,7 +37,7 @@ def commands(folder, scratch):
     """The whole process's time, and whether the pipe gives the same probabilities."""
     pixels, names = image_files(folder, "train")
     data, first = f"{pixels} --labels {names}", "--features gradient --pca 140 -k 200"
-    took = fastest(lambda: process(*f"{COMMAND} train {data} {first} --init vq -o {scratch}/one.h5".split()), 8)[0]
+    took = race(lambda: process(*f"{COMMAND} train {data} {first} --init vq -o {scratch}/one.h5".split()))[0]
     stages = [
         f"quantize {data} {first} --per-class",
         f"calibrate {data}",
@@ -67,7 +67,7 @@ def unfamiliar(data, model):
 
 
 def main():
-    given = arguments(__doc__, fashion={"type": Path, "help": "the folder of Fashion-MNIST's four IDX files"})
+    given = arguments(__doc__, fashion=FASHION)
     train, test = images(given.data / "mnist")
     models = [cbptool.train(train, init="vq", k=200, seed=seed, **DIGIT_FEATURES) for seed in range(3)]
     errors = [1 - accuracy(test, model) for model in models]

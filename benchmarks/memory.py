@@ -1,23 +1,16 @@
 """Peak memory and time of whole processes, at a usual size and at ten times that. Linux only."""
 
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import COMMAND, arguments, digit_features, duration, process, publish, timed
-
-# A process of its own starts the command, since a child's peak counts its parent's size at the fork.
-PROBE = (
-    "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True);"
-    " print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-)
+from common import COMMAND, arguments, digit_features, duration, publish, watched
 
 
 def measured(line):
-    took, result = timed(lambda: process(sys.executable, "-c", PROBE, COMMAND, *line.split()))
-    return f"{int(result.stdout) * 1024 / 1e6:,.0f} MB", duration(took)
+    took, peak = watched(COMMAND, *line.split())
+    return f"{peak / 1e6:,.0f} MB", duration(took)
 
 
 def write_table(path, rows, columns):

@@ -1,7 +1,7 @@
 """The quantizers: distortion beside scikit-learn's KMeans, and each method as a classifier."""
 
 import numpy as np
-from common import accuracy, arguments, codebook, digit_features, duration, fastest, pair, publish, timed
+from common import accuracy, arguments, codebook, digit_features, duration, pair, publish, timed
 from sklearn.cluster import KMeans
 
 import cbptool
@@ -11,11 +11,12 @@ from cbptool.options.stages import QUANTIZERS
 def beside_kmeans(x, k):
     """Our distortion as a share of theirs, over three seeds, and how many times as fast we are."""
     data, seeds = cbptool.Dataset.from_arrays(x), range(1 if x.size * k > 10**9 else 3)
-    ours = [
-        fastest(lambda s=s: cbptool.quantize(data, k=k, scale="none", seed=s).report["distortion"], 0.1) for s in seeds
-    ]
-    theirs = [fastest(lambda s=s: KMeans(k, random_state=s).fit(x).inertia_ / len(x), 0.1) for s in seeds]
-    (our_time, our_error), (their_time, their_error) = np.mean(ours, axis=0), np.mean(theirs, axis=0)
+    ours, theirs = [], []
+    for seed in seeds:
+        ours.append(timed(lambda s=seed: cbptool.quantize(data, k=k, scale="none", seed=s).report["distortion"]))
+        theirs.append(timed(lambda s=seed: KMeans(k, random_state=s).fit(x).inertia_ / len(x)))
+    our_error, their_error = (np.mean([error for _, error in runs]) for runs in (ours, theirs))
+    our_time, their_time = (np.median([took for took, _ in runs]) for runs in (ours, theirs))
     return f"{our_error / their_error:.3f} ({their_time / our_time:.1f}×)"
 
 

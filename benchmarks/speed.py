@@ -1,45 +1,35 @@
-"""The whole speed table: ours beside the fastest peer, in one run and on the same threads."""
+"""The speed tables: ours beside the fastest peer, in one run and on the same threads."""
 
 import contextlib
 import tempfile
 
-import speed_calls
-import speed_commands
-from common import arguments, duration, publish
+import speed_calls as calls
+import speed_commands as commands
+import speed_tables as tables
+from common import FASHION, arguments, duration, publish
 
-CASES = {
-    case.__name__: case
-    for case in (
-        speed_calls.kernel,
-        speed_calls.quantizing,
-        speed_calls.epochs,
-        speed_calls.predicting,
-        speed_calls.dendrograms,
-        speed_commands.digits,
-        speed_commands.small_jobs,
-        speed_commands.crowd,
-    )
+GROUPS = {
+    "tables": (tables.one_row, tables.many_rows),
+    "commands": (commands.digits, commands.small_jobs, commands.first_run, commands.crowd),
+    "calls": (calls.kernel, calls.quantizing, calls.epochs, calls.predicting, calls.dendrograms),
 }
+CASES = {case.__name__: case for cases in GROUPS.values() for case in cases}
+HEADER = ["Work", "Ours", "Fastest peer", "Its time", "Times as fast", "Remarks"]
 
 
-def row(work, took, peers, remark):
-    if not peers:
-        return work, duration(took), "", "", "", remark
-    peer = min(peers, key=peers.get)
-    return work, duration(took), peer, duration(peers[peer]), f"{peers[peer] / took:.2f}", remark
+def row(work, took, peers, *remarks):
+    peer = min(peers, key=peers.get, default=None)
+    against = (peer, duration(peers[peer]), f"{peers[peer] / took:.2f}") if peer else ("", "", "")
+    return work, duration(took), *against, "; ".join(filter(None, remarks))
 
 
 def main():
-    given = arguments(
-        __doc__, only={"nargs": "+", "choices": CASES, "help": "print just these, and leave docs/ as it is"}
-    )
+    only = {"nargs": "+", "choices": [*GROUPS, *CASES], "help": "just these; only a whole group goes into docs/"}
+    given = arguments(__doc__, only=only, fashion=FASHION)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        rows = [row(*result) for name in given.only or CASES for result in CASES[name](given.data)]
-    publish(
-        "part" if given.only else "speed",
-        ["Work (rows × columns × units)", "Ours", "Fastest peer", "Its time", "Times as fast", ""],
-        rows,
-    )
+        for name in given.only or GROUPS:
+            cases = GROUPS.get(name) or [CASES[name]]
+            publish(f"speed {name}", HEADER, [row(*result) for case in cases for result in case(given)])
 
 
 if __name__ == "__main__":

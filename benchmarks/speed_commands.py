@@ -1,24 +1,23 @@
-"""Whole processes, each beside its peers. A case yields (work, our time, {peer: time}, remark)."""
+"""Whole processes, each beside its peers. A case yields (work, our time, {peer: time}, remarks...)."""
 
 import os
 import pickle
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import call
 from pathlib import Path
 
 import numpy as np
-from common import COMMAND, accuracy, digit_features, fastest, process, timed
+from common import COMMAND, ROOT, accuracy, digit_features, process, race, timed
 
 import cbptool
 
 SCRIPT = (
     "import pickle\nfrom sklearn.{module} import {kind}\n{load}\npickle.dump({kind}({settings}).fit(X, y),"
-    " open('peer.pickle', 'wb'))"
+    " open('{name}.pickle', 'wb'))"
 )
 PEERS = {
-    "MLP": {"module": "neural_network", "kind": "MLPClassifier", "settings": "200, random_state=0"},
     "MLP, stopped early": {
         "module": "neural_network",
         "kind": "MLPClassifier",
@@ -29,53 +28,51 @@ PEERS = {
 EMPTY_TYPER = "import typer\napp = typer.Typer()\n@app.command()\ndef main(): pass\napp()"
 
 
-def command(line, seconds=4):
-    return fastest(partial(process, COMMAND, *line.split()), seconds)[0]
+def command(line):
+    return partial(process, COMMAND, *line.split())
 
 
-def script(code, *words, seconds=4):
-    Path("script.py").write_text(code)
-    return fastest(partial(process, sys.executable, "script.py", *words), seconds)[0]
+def script(name, code, *words):
+    Path(f"{name}.py").write_text(code)
+    return partial(process, sys.executable, f"{name}.py", *words)
 
 
-def digits(folder):
-    (x, y), (new_x, new_y) = digit_features(folder)
+def fitting(name, load):
+    return script(f"fit {name}", SCRIPT.format(load=load, name=name, **PEERS[name]))
+
+
+def digits(given):
+    (x, y), (new_x, new_y) = digit_features(given.data)
     np.savez("digits.npz", X=x, y=y)
-    took, times = command("train digits.npz --init vq -k 200 --scale none -o digits.h5"), {}
+    peers = {name: fitting(name, "import numpy; X, y = numpy.load('digits.npz').values()") for name in PEERS}
+    ours = command("train digits.npz --init vq -k 200 --scale none -o digits.h5")
+    ours()  # Fills the kernel cache.
+    times = race(ours, peers)
     errors = [f"ours {1 - accuracy(cbptool.Dataset.from_arrays(new_x, new_y), cbptool.load('digits.h5')):.2%}"]
-    for name, peer in PEERS.items():
-        times[name] = script(SCRIPT.format(load="import numpy; X, y = numpy.load('digits.npz').values()", **peer))
-        errors.append(f"{name} {1 - pickle.loads(Path('peer.pickle').read_bytes()).score(new_x, new_y):.2%}")
-    yield "Digit features to a saved model", took, times, "test error: " + "; ".join(errors)
+    errors += [
+        f"{name} {1 - pickle.loads(Path(f'{name}.pickle').read_bytes()).score(new_x, new_y):.2%}" for name in PEERS
+    ]
+    yield "Digit features to a saved model", *times, "test error: " + ", ".join(errors)
 
 
-def small_jobs(folder):
-    iris = folder / "iris.csv"
-    load = f"import pandas; X = pandas.read_csv('{iris}'); y = X.pop('class')"
-    yield (
-        "`train` on iris",
-        command(f"train {iris} --init vq -o iris.h5"),
-        {"pandas and SVC": script(SCRIPT.format(load=load, **PEERS["SVC"]))},
-        "",
-    )
-    empty = {"An empty typer program's `--help`": script(EMPTY_TYPER, "--help")}
+def small_jobs(given):
+    iris = given.data / "iris.csv"
+    peer = {"pandas and SVC": fitting("SVC", f"import pandas; X = pandas.read_csv('{iris}'); y = X.pop('class')")}
+    yield "`train` on iris", *race(command(f"train {iris} --init vq -o iris.h5"), peer)
+    empty = {"An empty typer program's `--help`": script("empty", EMPTY_TYPER, "--help")}
     for line in ("--help", "info -m iris.h5"):
-        yield f"`{line.split()[0]}`", command(line), empty, ""
-    cold = os.environ | {"CBPTOOL_CACHE": "empty-cache"}
-    yield (
-        "The first `train`, compiling included",
-        timed(partial(process, COMMAND, "train", iris, "--init", "vq", env=cold))[0],
-        {},
-        "",
-    )
+        yield f"`{line.split()[0]}`", *race(command(line), empty)
 
 
-def crowd(folder):
-    def job(_):
-        subprocess.run(
-            [COMMAND, "train", folder / "usps-train.npz", "--init", "vq", "-q", "-o", os.devnull], check=True
-        )
+def first_run(given):
+    for init in ("vq", "auto"):
+        cold = os.environ | {"CBPTOOL_CACHE": f"empty-{init}"}
+        line = f"train {ROOT}/sample_data/credit.csv --label status --init {init} -o first.h5"
+        yield f"The first `train --init {init}`, compiling included", timed(partial(command(line), env=cold))[0], {}
 
+
+def crowd(given):
+    jobs = [command(f"train {given.data}/usps-train.npz --init vq -o {os.devnull}")] * 4
     with ThreadPoolExecutor(4) as threads:
-        together, in_turn = (fastest(lambda each=each: list(each(job, range(4))))[0] for each in (threads.map, map))
-    yield "Four jobs at once", together, {"The same four in turn": in_turn}, "USPS digits"
+        times = race(lambda: list(threads.map(call, jobs)), {"The same four in turn": lambda: list(map(call, jobs))})
+    yield "Four jobs at once", *times, "USPS digits"
