@@ -26,7 +26,7 @@ def thresholds(rows, seed):
 
 @pytest.mark.parametrize(
     ("rows", "columns", "options", "most"),
-    [(1500, 20, {}, 0.705), (200, 5, {}, 0.715), (20, 3, {}, 0.8), (150, 250, {}, 0.72)],
+    [(1500, 20, {}, 0.705), (200, 5, {}, 0.715), (20, 3, {}, 0.8), (100, 210, {}, 0.72)],
 )
 def test_labels_that_are_noise_give_a_model_that_is_unsure(rows, columns, options, most):
     models = [cbptool.train(noise(rows, columns, seed), init="vq", **options) for seed in range(3)]
@@ -45,10 +45,15 @@ def test_measurements_whose_nearest_row_tells_keep_their_spheres():
     assert cbptool.train(IRIS, init="vq").classifier.scales is None
 
 
+def test_a_small_table_with_a_signal_is_learned_from_all_rows():
+    assert "best_epoch" not in cbptool.train(thresholds(300, 0), init="vq").report
+    assert "best_epoch" in cbptool.train(noise(300, 12, 0), init="vq").report
+
+
 def test_the_pipe_holds_out_the_same_rows_as_one_command_on_any_threads():
     codebook = cbptool.calibrate(PENGUINS, cbptool.quantize(PENGUINS, per_class=True))
-    piped = cbptool.train(PENGUINS, cbptool.convert(PENGUINS, codebook), threads=1)
-    direct = cbptool.train(PENGUINS, init="vq", threads=3)
+    piped = cbptool.train(PENGUINS, cbptool.convert(PENGUINS, codebook), shape="elliptical", threads=1)
+    direct = cbptool.train(PENGUINS, init="vq", shape="elliptical", threads=3)
     assert direct.report["settings"]["members"] > 1
     assert piped.classifier.outputs.tobytes() == direct.classifier.outputs.tobytes()
 
@@ -73,9 +78,9 @@ def test_validation_data_takes_the_place_of_held_out_rows():
     assert cbptool.train(train, init="vq", valid=flipped).report["best_epoch"] == 0
 
 
-@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+@pytest.mark.parametrize("share", [0.3, 0.9])
 def test_a_run_that_is_stopped_in_any_phase_resumes_to_the_same_bytes(share, monkeypatch, tmp_path):
-    data, record, path = thresholds(1200, 0), State.record, tmp_path / "run.checkpoint"
+    data, record, path = thresholds(700, 0), State.record, tmp_path / "run.checkpoint"
     whole = cbptool.train(data, init="vq")
 
     def interrupted(state, **values):

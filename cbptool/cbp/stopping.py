@@ -12,7 +12,7 @@ from cbptool.cbp.descent import Descent, cosine, descend
 from cbptool.cbp.engine import Engine
 from cbptool.cbp.parameters import Rates
 from cbptool.learning import constants
-from cbptool.learning.held_out import standard_gain
+from cbptool.learning.held_out import CLEAR, standard_gain
 from cbptool.learning.loops import Loop, State
 from cbptool.learning.rows import Rows
 
@@ -68,6 +68,7 @@ class EarlyStopping:
         for member, descent in zip(self._members, self._descents, strict=True):
             descent.chances[member.held] = 0
         self._judge([_constant(member.engine) for member in self._members])
+        self._constant = self.losses.copy()
         self._judge(self._averages)
 
     def _round(self, span: int) -> Generator[bool, None, bool]:
@@ -118,7 +119,12 @@ class EarlyStopping:
     def _spoiled(self) -> bool:
         """Whether the finish left the networks clearly worse on the judging rows."""
         losses = np.concatenate([m.engine.judge(m.judges, m.engine.values.flat)[0] for m in self._members])
-        return not standard_gain(self._weights * (self.losses - losses)) > -3
+        return not standard_gain(self._weights * (self.losses - losses)) > -CLEAR
+
+    def finds_signal(self) -> bool:
+        """Run only for as long as it takes to beat the constant clearly; returns whether that happened."""
+        self._begin()
+        return any(standard_gain(self._weights * (self._constant - self.losses)) > CLEAR for _ in self._checked())
 
     def loop(self) -> Loop:
         state = self._state

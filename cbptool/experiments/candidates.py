@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cbptool.learning import constants
 from cbptool.learning.rows import Rows
 from cbptool.options.stages import TrainOptions
 from cbptool.stages.training import recipe
@@ -13,7 +14,8 @@ def _for_cbp(sample: Rows, dense: bool, options: TrainOptions) -> list[Changes]:
     """The other shape of unit, since no rule knows which suits a table; then size, noise and the other settings."""
     rows, columns = sample.x.shape
     larger = {"k": min(rows, 2 * recipe.units(sample))}
-    elliptical = recipe.takes_ellipses(options, dense) and options.init == "vq"
+    small = rows < constants.SMALL_ROWS and not sample.numeric
+    elliptical = options.init == "vq" and recipe.takes_ellipses(options, dense or small)
     steps: list[Changes] = [
         {"shape": "spherical" if elliptical else "elliptical"},
         larger | {"dropout": 0.3},

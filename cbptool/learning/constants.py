@@ -7,6 +7,8 @@ A pair has the value for data with fine structure, and that for smooth, noisy da
 FOLDS = 6
 JUDGING_ROWS = 2500
 """A network holds out one of so many folds, but of a large table no more than these rows."""
+SMALL_ROWS = 600
+"""Below these, held-out rows only say whether there is a signal. If so, spheres learn it from all rows."""
 CHECKED_SHARE = 0.7
 """Of the schedule. The rest finishes the best state on all rows."""
 AVERAGING = 4.0

@@ -7,6 +7,9 @@ import numpy as np
 
 from cbptool.arrays import Array
 
+CLEAR = 3.0
+"""A gain of so many standard errors is no luck."""
+
 _NUMBER_STRATA = 10
 
 

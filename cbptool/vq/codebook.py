@@ -112,4 +112,5 @@ class Codebook:
         near = rank(x, self.prototypes, min(2, len(self)))[0]
         masses, means = self.masses[near[:, 0]], self.means[near]
         others = masses - weights
-        return np.divide(means[:, 0] * masses - weights * y, others, out=means[:, -1].copy(), where=others > 1e-6)
+        sums = means[:, 0] * masses - weights * y
+        return np.asarray(np.divide(sums, others, out=means[:, -1].copy(), where=others > 1e-6))

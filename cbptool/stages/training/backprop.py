@@ -1,5 +1,6 @@
 """Training a CBP network."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from cbptool.cbp.network import Network, Perceptron
 from cbptool.cbp.parameters import Rates, mapped_rows
 from cbptool.cbp.stopping import EarlyStopping, Member, Pace
 from cbptool.errors import UsageError
+from cbptool.learning import constants
 from cbptool.learning.intervals import Intervals
 from cbptool.learning.loops import Loop, State
 from cbptool.learning.rows import Rows
@@ -108,7 +110,7 @@ def _cap_jitter(job: Job, plan: Recipe, network: Network) -> Recipe:
     return replace(plan, jitter=min(plan.jitter, loudest / plan.deviation))
 
 
-def _driven(job: Job, start: Model, plan: Recipe, engines: list[Engine], loop: "partial[Loop]") -> _Outcome:
+def _driven(job: Job, start: Model, plan: Recipe, engines: list[Engine], loop: Callable[[State], Loop]) -> _Outcome:
     def result() -> ensemble.Mapped:
         return ensemble.averaged([engine.result() for engine in engines])
 
@@ -152,12 +154,13 @@ def _began(state: State) -> bool:
     return bool(state.epoch or state.numbers.get("piece"))
 
 
-def _stopping_early(job: Job, members: list[Member], plan: Recipe, state: State) -> Loop:
-    pace = Pace(plan.epochs, job.options.seed, plan.revisit, plan.tolerance, every_epoch=job.valid is not None)
-    return EarlyStopping(members, state, pace).loop()
+def _stopping(job: Job, members: list[Member], plan: Recipe, state: State) -> EarlyStopping:
+    return EarlyStopping(
+        members, state, Pace(plan.epochs, job.options.seed, plan.revisit, plan.tolerance, job.valid is not None)
+    )
 
 
-def _checked(job: Job, model: Model, given: Network, plan: Recipe, folds: list[Array]) -> tuple[_Outcome, Recipe]:
+def _members(job: Job, given: Network, plan: Recipe, folds: list[Array]) -> tuple[list[Member], Recipe]:
     rows, members = job.rows, list[Member]()
     for number, held in enumerate(folds):
         some, network = checking.learning_sample(rows, held), given
@@ -167,8 +170,13 @@ def _checked(job: Job, model: Model, given: Network, plan: Recipe, folds: list[A
         plan = _cap_jitter(job, plan, network)
         network = _grown(job, network, plan, rows.take(np.flatnonzero(~held))) if job.options.grow else network
         members.append(Member(_engine(job, network, plan), held, job.valid or rows.take(np.flatnonzero(held))))
-    engines, loop = [member.engine for member in members], partial(_stopping_early, job, members, plan)
-    outcome = _driven(job, replace(model, classifier=network), plan, engines, loop)
+    return members, plan
+
+
+def _checked(job: Job, model: Model, given: Network, plan: Recipe, folds: list[Array]) -> tuple[_Outcome, Recipe]:
+    rows, (members, plan) = job.rows, _members(job, given, plan, folds)
+    engines, stopping = [member.engine for member in members], partial(_stopping, job, members, plan)
+    outcome = _driven(job, model, plan, engines, lambda state: stopping(state).loop())
     (judges, scores), state = checking.best_scores(members, outcome.state), outcome.state
     if not _began(state):
         return _Outcome(given, None, state, model.intervals), plan
@@ -178,18 +186,27 @@ def _checked(job: Job, model: Model, given: Network, plan: Recipe, folds: list[A
     if not state.numbers["best_epoch"] and rows.unit:
         note("Training gained nothing on held-out rows, so the columns may say little about the label.")
     if rows.numeric:
-        intervals = Intervals.fit(mapped_rows(judges.x, outcome.mapping), scores[:, 0], judges.y)
-        return outcome._replace(intervals=intervals), plan
+        return outcome._replace(intervals=checking.intervals(members, judges, scores, outcome.mapping)), plan
     return outcome._replace(network=checking.tempered(outcome.network, judges, scores)), plan
 
 
+def _is_small(job: Job) -> bool:
+    """Too small to spare rows or to tell where to stop, but large enough to show that there is something to learn."""
+    free = job.valid is None and job.options.shape is None and not job.rows.numeric
+    return free and constants.SMALL_ROWS / 10 <= len(job.rows) < constants.SMALL_ROWS
+
+
 def _trained(job: Job, model: Model, some: Rows) -> tuple[_Outcome, Recipe]:
-    given, options = model.classifier, job.options
+    given, options, dense = model.classifier, job.options, is_dense(job.rows, model.preprocessing)
     assert isinstance(given, Network)
-    planned = partial(
-        recipe, options, job.rows, given, starts.deviation(some.x), is_dense(job.rows, model.preprocessing)
-    )
-    if options.stops_early and (folds := checking.held_rows(job, (plan := planned(checked=True)).members)):
+    planned = partial(recipe, options, job.rows, given, starts.deviation(some.x), dense)
+    plan = planned(checked=True)
+    folds = checking.held_rows(job, plan.members) if options.stops_early else None
+    if folds and _is_small(job):
+        state = State(clock=job.clock(0.3))
+        if dense or _stopping(job, *_members(job, given, plan, folds), state).finds_signal():
+            folds = None
+    if folds:
         return _checked(job, model, given, plan, folds)
     return _on_all_rows(job, model, given, planned(checked=False), some)
 

@@ -11,6 +11,7 @@ from cbptool.cbp.parameters import mapped_rows
 from cbptool.cbp.stopping import Member
 from cbptool.learning import constants, held_out
 from cbptool.learning.calibration import temperature_of
+from cbptool.learning.intervals import Intervals
 from cbptool.learning.loops import State
 from cbptool.learning.predictor import Predictor
 from cbptool.learning.rows import Rows
@@ -19,7 +20,7 @@ from cbptool.stages.training.driving import Job
 from cbptool.vq.codebook import Codebook
 from cbptool.vq.lloyd import kmeans
 
-_CLEAR = 3  # Standard errors.
+_MEDIAN_SQUARE = 0.455  # Of a normal error, as a share of its variance.
 
 
 def held_rows(job: Job, members: int) -> list[Array] | None:
@@ -67,7 +68,7 @@ def loses_to_start(start: Network, member: Member, scores: Array) -> bool:
 
     def beaten_by(rival: Predictor) -> bool:
         gains = _errors(judges, answers) - _errors(judges, judges.answers(rival, judges.x))
-        return held_out.standard_gain(gains) > _CLEAR
+        return held_out.standard_gain(gains) > held_out.CLEAR
 
     if not answers.size or not beaten_by(start):
         return False
@@ -88,3 +89,13 @@ def best_scores(members: list[Member], state: State) -> tuple[Rows, Array]:
 def tempered(network: Network, judges: Rows, scores: Array) -> Network:
     """Less sure, if held-out rows show that it was too sure. Rows that are all right are no reason to be surer."""
     return replace(network, temperature=max(1.0, temperature_of(scores, judges) ** constants.TEMPERING))
+
+
+def intervals(members: list[Member], judges: Rows, scores: Array, mapping: Array | None) -> Intervals:
+    """From single members' errors. Their average errs less, by just the variance between them."""
+    x, errors = judges.thinned(1024).x, scores[:, 0] - judges.y
+    found = (member.engine.result() for member in members)
+    between = np.var([network.outputs_of(mapped_rows(x, own)) for network, own in found], axis=0, dtype=np.float64)
+    # Medians, so that the few rows on which members differ wildly do not narrow every interval.
+    shrink = max(0.5, 1 - float(np.median(between) / (np.median(errors**2) / _MEDIAN_SQUARE or 1))) ** 0.5
+    return Intervals.fit(mapped_rows(judges.x, mapping), judges.y + shrink * errors, judges.y)
