@@ -125,6 +125,12 @@ def test_whitening_is_chosen_where_it_helps_new_rows():
     assert cbptool.quantize(Dataset.from_arrays(x, y), per_class=True).info()["preprocessing"][-1] == "project"
 
 
+def test_labels_that_are_noise_choose_no_whitening():
+    for seed in range(12):
+        x, y = two_classes(300, columns=8, apart=0, seed=seed)
+        assert "project" not in cbptool.quantize(Dataset.from_arrays(x, y), per_class=True, k=2).info()["preprocessing"]
+
+
 def test_labels_that_are_noise_give_no_emphasis():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(200, 300)), rng.integers(2, size=200)

@@ -46,7 +46,7 @@ CLEAR_RELEVANCE = 0.4
 
 # Choices made on held-out rows
 NEIGHBOURS = 8
-CLEAR_GAIN = 1.0
+CLEAR_GAIN = 0.5
 """A change must gain this many standard errors."""
 WHITENING_POWERS = (0.25, 0.5)
 WHITENING_RIDGE = 0.03

@@ -12,6 +12,7 @@ from cbptool.kernels.simd.layout import to_panels
 from cbptool.kernels.simd.product import gram, product
 
 _FOLDS = 4
+_BEYOND_CHANCE = 1  # Standard errors. More would also stop it on tables with a weak signal.
 _WHITENED_COLUMNS = 200
 
 
@@ -42,12 +43,18 @@ class Jury(NamedTuple):
     def prefers(self, challenger: Array, holder: Array) -> bool:
         """Whether the first of two ways to make these rows' features clearly brings rows of one class together."""
         gains = [self.losses(holder, held) - self.losses(challenger, held) for held in self.splits()]
-        return _is_clear(gains)
+        return _is_clear(gains, constants.CLEAR_GAIN)
+
+    def beats_chance(self, x: Array, losses: Sequence[Array]) -> bool:
+        """Whether these losses are clearly below those of labels that are noise, among which any choice is luck."""
+        blind = self._replace(labels=np.roll(self.labels, 1))
+        gains = [blind.losses(x, held) - own for held, own in zip(self.splits(), losses, strict=True)]
+        return _is_clear(gains, _BEYOND_CHANCE)
 
 
-def _is_clear(gains: Sequence[Array]) -> bool:
+def _is_clear(gains: Sequence[Array], errors: float) -> bool:
     joined = np.concatenate([*gains, np.zeros(1)])
-    return bool(joined.mean() > constants.CLEAR_GAIN * joined.std() / len(joined) ** 0.5)
+    return bool(joined.mean() > errors * joined.std() / len(joined) ** 0.5)
 
 
 def _mapped(x: Array, matrix: Array) -> Array:
@@ -73,10 +80,10 @@ def whitening(x: Array, jury: Jury) -> Array | None:
     best, least = 0.0, [jury.losses(x, held) for held in splits]
     for power in constants.WHITENING_POWERS:
         losses = [jury.losses(_mapped(x, _whitener(*fit, power)), held) for fit, held in zip(fits, splits, strict=True)]
-        if not _is_clear([before - after for before, after in zip(least, losses, strict=True)]):
+        if not _is_clear([before - after for before, after in zip(least, losses, strict=True)], constants.CLEAR_GAIN):
             break
         best, least = power, losses
-    if not best:
+    if not best or not jury.beats_chance(x, least):
         return None
     matrix = _whitener(*_within_classes(x, jury.labels), best)
     return np.asarray(matrix * np.sqrt(np.mean(x * x) / np.mean(np.square(_mapped(x, matrix)))))

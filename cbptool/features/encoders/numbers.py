@@ -14,6 +14,7 @@ from cbptool.features.encoders.base import Blocks, Graph, Inputs, Record, requir
 from cbptool.features.encoders.sentinels import sentinels_in
 from cbptool.tables import cells
 from cbptool.tables.schema import Schema
+from cbptool.tables.table import WIDE
 
 Reader = Callable[[slice, Array], Array]
 """From some rows, and the places of some of an encoder's columns, to their numbers. A gap is NaN."""
@@ -73,7 +74,10 @@ class Numbers:
         fills, gaps = _median(ordered), np.zeros(len(every), bool)
         if inputs.schema.image and some.dtype == np.uint8 and not inputs.markers:
             return replace(self, fills=fills.tolist(), gaps=gaps.tolist())
-        (lows, highs), whole = _extremes(read, rows, every), np.asarray(~(np.floor(ordered) < ordered).any(1))
+        # A narrow table keeps its columns apart, and is quickest read so.
+        parts = [every] if inputs.table.matrix or len(every) > WIDE else every[:, None]
+        lows, highs = np.hstack([_extremes(read, rows, part) for part in parts])
+        whole = np.asarray(~(np.floor(ordered) < ordered).any(1))
         sentinels = sentinels_in(ordered, inputs.markers) if marks else {}
         unclean = ~np.isfinite(lows) | ~np.isfinite(highs) | bool(inputs.markers) | np.isin(every, list(sentinels))
         for place in np.flatnonzero(unclean).tolist():
