@@ -6,9 +6,10 @@ BIN := $(VENV)/bin
 
 demo: $(VENV)/.installed
 	@mkdir -p build
-	$(BIN)/cbptool split sample_data/penguins.csv build/train.csv build/test.csv
-	$(BIN)/cbptool train build/train.csv --init vq -o build/model.h5
+	$(BIN)/cbptool split sample_data/credit.csv build/train.csv build/test.csv --label status
+	$(BIN)/cbptool train build/train.csv --label status --init auto -o build/model.h5
 	$(BIN)/cbptool eval build/test.csv -m build/model.h5
+	$(BIN)/cbptool train build/train.csv --label status --init auto -k 6 | $(BIN)/cbptool rules
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4

@@ -269,7 +269,7 @@ def check(data: Data, model: Model, options: RunOptions) -> Result:
 
 @takes(ExplainOptions)
 def explain(data: Data, model: Model, options: ExplainOptions) -> Result:
-    """Why one row gets its class."""
+    """Why one row gets its prediction."""
     from cbptool.present import explanation
 
     return explanation.explain(_read(data, model), model, options.row)

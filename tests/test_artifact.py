@@ -95,13 +95,17 @@ def test_a_model_survives_saving_and_pickling_to_the_bit(iris_model):
 
 
 def test_there_is_a_stored_model_of_each_kind():
-    assert {cbptool.load(path).kind for path in STORED} == {"codebook", "cbp", "fsm"}
+    assert {cbptool.load(path).kind for path in STORED} == {"codebook", "cbp", "fsm", "mixed"}
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_stored_models_open_and_predict_as_they_did(path):
     expected, model = json.loads(path.with_suffix(".json").read_text()), cbptool.load(path)
     data = cbptool.read_data(ROOT / "sample_data" / expected["data"]).take(slice(None, None, expected["every"]))
-    assert model.predict(data).tolist() == expected["predictions"]
-    assert model.predict_proba(data) == pytest.approx(np.array(expected["probabilities"]), abs=1e-4)
+    assert model.predict(data).tolist() == pytest.approx(expected["predictions"], rel=1e-4)
+    if "probabilities" in expected:
+        assert model.predict_proba(data) == pytest.approx(np.array(expected["probabilities"]), abs=1e-4)
+    if "effects" in expected:
+        effects = np.array(expected["effects"])
+        assert model.effects(data.take(slice(2))).effects == pytest.approx(effects, abs=1e-3 * abs(effects).max())
     assert [stage["command"] for stage in model.info()["stages"]] == expected["stages"]

@@ -18,17 +18,17 @@ COMMANDS = {
     "Make a model": {
         "train": "Train a network, afresh or on from a model.",
         "quantize": "Place prototypes among the rows.",
-        "calibrate": "Give each prototype its class.",
+        "calibrate": "Give prototypes their classes, or set a threshold.",
         "convert": "Turn one kind of model into another.",
         "init-fsm": "Start an FSM network from clusters.",
     },
     "Use a model": {
         "eval": "Measure a model on labelled rows.",
-        "predict": "Classify rows, one line each.",
+        "predict": "Predict a class or a number for each row.",
         "check": "Say how new rows differ from training.",
-        "explain": "Say why one row gets its class.",
+        "explain": "Say why one row gets its prediction.",
         "info": "Describe a model and how it was made.",
-        "rules": "Print an FSM network's if-then rules.",
+        "rules": "Print a model's rules and curves.",
         "report": "Write one HTML page about a model.",
         "export": "Write a model as ONNX, or its units as CSV.",
     },
@@ -53,7 +53,7 @@ def _root(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Small, readable classifiers from tables: prototype networks, trained quickly."""
+    """Models that people can read, from the tables that people have, trained quickly."""
 
 
 def build(wanted: str | None) -> typer.Typer:
@@ -61,7 +61,7 @@ def build(wanted: str | None) -> typer.Typer:
     app = typer.Typer(
         name="cbptool",
         callback=_root,
-        epilog="Example: cbptool train data.csv --init vq -o model.h5",
+        epilog="Example: cbptool train data.csv --init auto -o model.h5",
         context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,
     )

@@ -10,6 +10,7 @@ import cbptool
 from cbptool.model import artifact
 
 PENGUINS, DIGITS = "sample_data/penguins.csv", "sample_data/digits.npz"
+CREDIT, HOUSES = "sample_data/credit.csv", "sample_data/houses.csv"
 
 
 def models():
@@ -22,6 +23,11 @@ def models():
     yield "fsm", PENGUINS, cbptool.train(PENGUINS, init="fsm", k=4, rotation="full")
     yield "biradial", PENGUINS, cbptool.init_fsm(PENGUINS, k=4, rotation="axis", transfer="biradial")
     yield "rules", PENGUINS, cbptool.init_fsm(PENGUINS, k=4, transfer="rectangular")
+    yield "mixed", PENGUINS, cbptool.train(PENGUINS, init="auto")
+    yield "page", CREDIT, cbptool.calibrate(CREDIT, cbptool.train(CREDIT, init="auto", k=8, label="status"), recall=0.8)
+    yield "page-number", HOUSES, cbptool.train(HOUSES, init="auto", k=8, label="price")
+    yield "cbp-number", HOUSES, cbptool.train(HOUSES, init="vq", k=6, label="price")
+    yield "segments", PENGUINS, cbptool.quantize(PENGUINS, k="2-4")
 
 
 def main():
@@ -32,10 +38,11 @@ def main():
         every = len(data) // 25
         rows = data.take(slice(None, None, every))
         model.save(folder / f"{name}.h5")
-        answers = {
-            "predictions": model.predict(rows).tolist(),
-            "probabilities": model.predict_proba(rows).round(6).tolist(),
-        }
+        answers = {"predictions": model.predict(rows).tolist()}
+        if model.calibrated and model.classes:
+            answers["probabilities"] = model.predict_proba(rows).round(6).tolist()
+        if model.calibrated:
+            answers["effects"] = model.effects(rows.take(slice(2))).effects.round(6).tolist()
         about = {"data": Path(path).name, "every": every, "stages": [stage["command"] for stage in model.stages]}
         (folder / f"{name}.json").write_text(json.dumps(about | answers) + "\n")
 

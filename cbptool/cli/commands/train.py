@@ -6,7 +6,7 @@ from cbptool.errors import UsageError
 from cbptool.kernels.simd import pool
 from cbptool.options.stages import TrainOptions
 
-EXAMPLE = "cbptool train train.csv --init vq -o model.h5"
+EXAMPLE = "cbptool train train.csv --init auto -o model.h5"
 
 
 @command
@@ -14,6 +14,6 @@ def run(data: Data, options: TrainOptions, model: ModelFile = None, output: Mode
     """Train a network: afresh with --init, or on from the model that it is given."""
     if options.init and model:
         raise UsageError("--init starts afresh, so it takes no -m; pass one of them")
-    start = None if options.init else streams.read_model(model, data.path, ", or start afresh with --init vq")
+    start = None if options.init else streams.read_model(model, data.path, ", or start afresh with --init auto")
     with pool.budget(options.threads), ahead_of(options.init), api.training(data, start, options) as trained:
         streams.write_model(trained, output)
