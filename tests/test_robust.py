@@ -11,6 +11,7 @@ from support import blobs, table, write
 import cbptool
 from cbptool import Dataset
 from cbptool.errors import DataError
+from cbptool.features import geometry
 from cbptool.system import limits
 from cbptool.tables import copies
 
@@ -135,9 +136,10 @@ def test_labels_that_are_noise_give_no_emphasis():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(200, 300)), rng.integers(2, size=200)
     features = cbptool.quantize(Dataset.from_arrays(x, y), per_class=True, k=2).transform(x)
-    telling = np.argsort(np.abs(x[y == 0].mean(0) - x[y == 1].mean(0)))
-    sizes = (features.std(0) / x.std(0))[telling]
-    assert sizes[-60:].mean() < 1.03 * sizes[:60].mean()
+    np.testing.assert_allclose(features.std(0), features.std(), rtol=0.25)
+    assert np.ptp(geometry.emphasis(x.astype(np.float32), y)) == 0
+    x[:, 0] += y
+    assert geometry.emphasis(x.astype(np.float32), y)[0] > 1.3 * np.median(geometry.emphasis(x.astype(np.float32), y))
 
 
 def test_a_model_holds_no_training_row():

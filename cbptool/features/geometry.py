@@ -40,8 +40,12 @@ def emphasis(x: Array, labels: Array) -> Array:
     What chance gives counts for nothing. Rows that are held out later have their labels in this, and would reward it.
     """
     degrees = 2 * max(1, len(np.unique(labels)) - 1)  # Of the χ² that chance gives the two shares.
+    shares, many = relevance(x, labels) + relevance(np.abs(x), labels), np.log(x.shape[1]) + 1
+    # The best of many columns stands out by chance, but seldom past this bound of Laurent and Massart.
+    if shares.max() * len(labels) < degrees + 2 * (degrees * many) ** 0.5 + 2 * many:
+        return np.ones(x.shape[1])
     chance = (degrees + constants.CHANCE_DEVIATIONS * (2 * degrees) ** 0.5) / len(labels)
-    shares = np.maximum(relevance(x, labels) + relevance(np.abs(x), labels), chance) + degrees / len(labels)
+    shares = np.maximum(shares, chance) + degrees / len(labels)
     telling = np.maximum(shares, _class_separation(x, labels))
     unclear = max(0, 1 - telling.max() / constants.CLEAR_RELEVANCE)
     telling += constants.RELEVANCE_FLOOR + constants.COMPANY_FLOOR * unclear

@@ -12,7 +12,7 @@ from cbptool.kernels.simd.layout import to_panels
 from cbptool.kernels.simd.product import gram, product
 
 _FOLDS = 4
-_BEYOND_CHANCE = 1  # Standard errors. More would also stop it on tables with a weak signal.
+_BEYOND_CHANCE = 2  # Standard errors. More would also stop it on tables with a weak signal.
 _WHITENED_COLUMNS = 200
 
 
