@@ -26,10 +26,16 @@ def thresholds(rows, seed):
 
 @pytest.mark.parametrize(
     ("rows", "columns", "options", "most"),
-    [(1500, 20, {}, 0.705), (200, 5, {}, 0.715), (20, 3, {}, 0.8), (100, 210, {}, 0.72)],
+    [
+        (1500, 20, {}, 0.705),
+        (200, 5, {}, 0.715),
+        (20, 3, {}, 0.8),
+        (100, 210, {}, 0.72),
+        (600, 10, {"init": "fsm"}, 0.71),
+    ],
 )
 def test_labels_that_are_noise_give_a_model_that_is_unsure(rows, columns, options, most):
-    models = [cbptool.train(noise(rows, columns, seed), init="vq", **options) for seed in range(3)]
+    models = [cbptool.train(noise(rows, columns, seed), **{"init": "vq"} | options) for seed in range(3)]
     assert np.mean([cbptool.evaluate(noise(1000, columns, 9), model)["log_loss"] for model in models]) < most
 
 

@@ -73,7 +73,7 @@ def test_separate_clusters_get_a_node_each_until_the_merge_distance_joins_them(m
         -0.5, 0.5, (200, 2)
     )
     data = Dataset.from_arrays(x, np.repeat([0, 0, 0, 1], 50))
-    options = {"method": method, "scale": "none", "linkage": "centroid"}
+    options = {"method": method, "scale": "none", "linkage": None if method == "tree" else "centroid"}
     assert cbptool.init_fsm(data, k=4, **options).report["nodes_per_class"] == {"0": 3, "1": 1}
     assert cbptool.init_fsm(data, merge_distance=5, **options).report["nodes_per_class"] == {"0": 2, "1": 1}
     assert len(cbptool.init_fsm(data, k=3, **options).classifier) <= 3

@@ -95,7 +95,7 @@ def learn(start: FsmNetwork, rows: Rows, state: State, epochs: int, ceiling: int
     state.arrays = state.arrays or start.arrays()
     size, narrowest = int(np.clip(len(rows) // 4, 32, 4096)), float(start.widths.min()) / 10
     # Where classes lie well apart, no contest is close. The faint pushes of many rows would drive a rare class out.
-    softest = fit_temperature(start, rows.thinned(4096))
+    softest = 1.5 * fit_temperature(start, rows.thinned(4096))
     while state.epoch < epochs and state.clock() < 1:
         network, rng = start.with_arrays(state.arrays), np.random.default_rng([seed, state.epoch])
         progress, some = max(state.epoch / epochs, state.hurry()), rows.sample(20_000, rng)

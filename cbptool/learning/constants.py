@@ -43,6 +43,8 @@ EPOCHS = 60
 STEPS = 2000
 NUMBER_STEPS = 6000
 """The schedule is the longer of these epochs and these steps."""
+LARGE_EPOCHS = 25
+"""The most at LARGE_ROWS."""
 TOLERANCE = 0.5
 """Held-out loss may be so many standard errors above its best, and the run still goes on from where it is."""
 WIDTH = 1.8

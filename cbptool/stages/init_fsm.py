@@ -65,7 +65,7 @@ def _leaves(rows: Rows, budget: int, options: FsmOptions) -> tuple[Array, int]:
     return _clusters(cuboids, members, budget, merging)[leaves], bins
 
 
-def _network(rows: Rows, options: FsmOptions) -> FsmNetwork:
+def started(rows: Rows, options: FsmOptions) -> FsmNetwork:
     classes, columns = len(rows.classes), rows.x.shape[1]
     budget = options.k or (min(len(rows), limits.UNITS) if options.merge_distance else recipe.nodes(rows))
     check_budget(budget, rows)
@@ -110,7 +110,7 @@ def finished(rows: Rows, model: Model, network: FsmNetwork, with_rules: bool = T
 def init_fsm(rows: Rows, preprocessing: Preprocessing, options: FsmOptions, with_rules: bool = True) -> Model:
     rows.require_classes("an FSM network")
     weighted = rows.balanced(options.balance)
-    network = replace(_network(weighted, options), ceiling=options.k or 0)
+    network = replace(started(weighted, options), ceiling=options.k or 0)
     model, report = finished(weighted, Model(preprocessing, network, rows.target), network, with_rules)
     note(
         f"Made {count(len(network), 'node')} for {count(len(rows.classes), 'class')}:"

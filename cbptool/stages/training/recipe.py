@@ -51,7 +51,9 @@ def fsm_epochs(rows: Rows) -> int:
     return int(_clipped(10 * c.LARGE_ROWS // len(rows), c.FSM_EPOCHS // 3, c.FSM_EPOCHS))
 
 
-def _neighbours_tell(rows: Rows) -> bool:
+def neighbours_tell(rows: Rows) -> bool:
+    """Whether a row's nearest other row is a good guide to its class."""
+    rows = rows.thinned(geometry.ROWS)
     by_chance = len(rows) - np.square(np.bincount(rows.y)).sum() / len(rows)
     return bool(geometry.mistakes_of_neighbours(rows.x, rows.y) < c.NEAR * by_chance)
 
@@ -62,7 +64,7 @@ def is_dense(rows: Rows, preprocessing: Preprocessing) -> bool:
         return True
     measured = [column.role == "numeric" for column in preprocessing.schema.inputs]
     wide = sum(measured) > c.DENSE_COLUMNS
-    return wide if rows.numeric else (wide or all(measured)) and _neighbours_tell(rows.thinned(geometry.ROWS))
+    return wide if rows.numeric else (wide or all(measured)) and neighbours_tell(rows)
 
 
 def takes_ellipses(options: TrainOptions, dense: bool) -> bool:
@@ -158,7 +160,7 @@ def _for_ellipses(plan: Recipe, rows: Rows, units: int) -> Recipe:
     rates = Rates(0, c.SCALE_RATE, c.RATE, c.RATE, c.RATE, c.RATE / 3, c.RATE).times(pace)
     plan = replace(
         plan,
-        epochs=round(max(min(c.EPOCHS, _fewer(c.EPOCHS, rows)), min(steps / plan.steps(rows), _PAPER_EPOCHS))),
+        epochs=round(max(min(c.EPOCHS, _fewer(c.LARGE_EPOCHS, rows)), min(steps / plan.steps(rows), _PAPER_EPOCHS))),
         width=c.WIDTH,
         rates=replace(rates, centres=c.CENTRE_RATE * plan.deviation),
         decays=Rates(0, c.SCALE_DECAY, 0, c.EXTENT_DECAY, c.OUTPUT_DECAY, 0, c.METRIC_DECAY).times(1 / len(rows)),
