@@ -52,9 +52,7 @@ def fit_curves(rows: Prepared, settings: Settings, clock: Callable[[], float]) -
         weights = rows.bags[bag].weights
         errors = rows.truth.y - scores[bag, 0] if rows.truth.loss == losses.SQUARED else 1
         dispersion = float(np.square(weights * errors).sum() / weights.sum()) + 1e-6
-        how = kernels.Smoothing(
-            dispersion, settings.curve_step, settings.jump_evidence, settings.line_evidence, settings.caution
-        )
+        how = kernels.Smoothing(dispersion, settings.curve_step, settings.jump_evidence)
         own, space = kernels.Curves(values[bag], jumps[bag], spreads[bag]), kernels.workspace(max(sizes, default=1))
         state = scores[bag], rows.truth.y, weights, buffer(2, *scores[bag].shape)
         kernels.backfit(grid, own, how, rows.truth.loss, state, space)

@@ -1,7 +1,7 @@
 """What the learners see of a column: a place on a line, a group, or both.
 
 A number's place rises with its value, and its groups are "given" and "a gap". A category's
-commonest levels are groups of their own, and if it has many, a level's mean target is its place.
+commonest levels are groups of their own, and if it has many, the others' mean targets are their places.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from cbptool.mixed.settings import Settings
 
 _SORTED_ROWS = 100_000
 _MOST_KNOTS = 512
-_FEWEST_ROWS = 4  # Of a level that is a group of its own.
+_FEWEST_ROWS, _COMMON_ROWS = 4, 30  # Of a level that is a group of its own, among few levels and among many.
 
 
 @dataclass(frozen=True)
@@ -130,8 +130,8 @@ def category(column: int, rows: Rows, levels: int, folds: Array, settings: Setti
     y, weights, classes = rows.y, rows.weights, len(rows.classes)
     codes = np.fmin(rows.x[:, column], np.float64(levels)).astype(np.intp)
     counts = np.bincount(codes, minlength=levels + 1)
-    many = np.count_nonzero(counts) > settings.many_levels
-    fewest = max(_FEWEST_ROWS, many * settings.common_share * len(codes), many * settings.common_rows)
+    many = np.count_nonzero(counts) >= GROUPS
+    fewest = max(_COMMON_ROWS, len(codes) // 100) if many else _FEWEST_ROWS
     commonest = np.argsort(-counts, kind="stable")[: min(GROUPS - 1, np.count_nonzero(counts >= fewest))]
     groups = np.full(levels + 1, len(commonest))
     groups[commonest] = np.arange(len(commonest))

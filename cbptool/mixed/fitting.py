@@ -21,6 +21,7 @@ from cbptool.mixed.prototypes import PrototypeLearner
 from cbptool.mixed.rules import Forest, RuleLearner
 from cbptool.mixed.settings import Settings
 
+_BOLDNESS = 1.03  # The finished learners have seen more rows than the bags that set the shares.
 _SEARCH_EPOCHS = 16
 EPOCHS = 40
 """The most that a loop takes: the search, and a finish that may be half as long again."""
@@ -138,7 +139,7 @@ class Fit:
         usual = np.r_[0, np.full(len(runs), 1 / len(runs))]
         shares, bias = blend(rows.held, curves.bias, members, usual, self._settings.trust)
         held = np.einsum("m,mkr->kr", shares, members) + bias[:, None]
-        taken = shares * self._settings.boldness
+        taken = shares * (1 if rows.classes == 0 else _BOLDNESS)
         of_curves = (taken * [1, *(learner.offset for learner in self._learners)]).sum()
         own = [share * bool(run.best) for share, run in zip(taken[1:], runs, strict=True)]
         forests = [learner.forest(max(run.best, run.finished)) for learner, run in zip(self._rules, runs, strict=False)]

@@ -99,9 +99,9 @@ class Prepared:
 
 
 def _bags(folds: Array, weights: Array, settings: Settings) -> list[Bag]:
-    """Few rows make several bags, which between them hold out up to all rows."""
-    count = int(np.clip(round(settings.bagged_rows / len(folds)), 1, settings.most_bags))
-    parts = folds // 2 if count <= _FOLDS // 2 and len(folds) < 2 * settings.bagged_rows else folds
+    """Few rows make up to five bags, which each hold out another fifth. Many make one, which holds out a tenth."""
+    count = int(np.clip(round(settings.bagged_rows / len(folds)), 1, _FOLDS // 2))
+    parts = folds // 2 if len(folds) < 2 * settings.bagged_rows else folds
     return [Bag.without((parts == bag) & (parts != bag).any(), weights) for bag in range(count)]
 
 

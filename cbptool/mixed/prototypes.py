@@ -15,6 +15,7 @@ from cbptool.mixed.prepared import Prepared
 from cbptool.mixed.settings import Settings
 
 _STEPS = 20
+_MOST_UNITS = 512  # Of one bag.
 _ROWS_PER_UNIT = 10  # That the quantizer sees.
 _NOTHING = np.empty((0, 0), np.float32)
 
@@ -52,13 +53,13 @@ class PrototypeLearner:
     def __init__(self, rows: Prepared, curves: Curves, settings: Settings, seed: int) -> None:
         self._rows, self._settings, self._seed, self.offset = rows, settings, seed, settings.unit_offset
         count, bags, self.steps = len(rows.bags[0].train), len(rows.bags), _STEPS
-        wanted = settings.units * count**0.5 * rows.scores**settings.class_power / bags**settings.bag_power
-        self.units = units = LANES * int(np.clip(round(wanted / LANES), 1, 32))
+        size = math.sqrt(count / 10_000)
+        wanted = settings.units * size * math.sqrt(min(rows.scores, 16)) / bags**0.25
+        self.units = units = LANES * int(np.clip(round(max(wanted, rows.scores) / LANES), 1, _MOST_UNITS // LANES))
         sizes = [len(feature.places) for feature in rows.features[rows.ordered :]]
         self.layout = at = _layout(rows.ordered, sum(sizes), len(rows.features), rows.scores, units)
-        self._batch = LANES * int(np.clip(round(settings.batch * (count / 10_000) ** 0.35 / LANES), 1, 32))
-        visits = settings.epochs * count * (10_000 / count) ** settings.epoch_power
-        self._updates = math.ceil(visits / _STEPS / self._batch)
+        self._batch = LANES * int(np.clip(round(4 * size**0.7), 1, 32))
+        self._updates = math.ceil(settings.epochs * count / size / _STEPS / self._batch)
         self.firsts = at.costs + np.cumsum([0, *sizes])[:-1]
         self._owners = np.repeat(np.arange(rows.ordered, len(rows.features)), sizes)
         self._places = floats(rows.places[: rows.ordered].T)
@@ -72,9 +73,8 @@ class PrototypeLearner:
     def _rates_and_limits(self, count: int) -> Array:
         """For each row of parameters. Centres stay within the data's range, and a cost is never below 0."""
         s, at = self._settings, self.layout
-        votes = s.centre_rate if self._rows.truth.loss == losses.SQUARED else s.vote_rate
         # Centres, scales, extents, costs, gains, votes, the metric and biases.
-        rates = [s.centre_rate, s.scale_rate, s.vote_rate, s.centre_rate, s.scale_rate, votes, s.vote_rate, votes / 4]
+        rates = np.array([1, 2.5, 2, 1, 2.5, 2 if self._rows.classes else 1, 2, 0.4]) * s.unit_rate
         decays = np.array([0, 1 / 3, 0, 1, 0, 1, 0, 0]) * s.decay / count
         table = np.column_stack([rates, decays, np.tile([-1e9, 1e9], (8, 1))]).repeat(np.diff([0, *at]), 0)
         for row, feature in enumerate(self._rows.features[: at.scales]):
@@ -95,7 +95,7 @@ class PrototypeLearner:
         x, y = np.hstack([self._places[picks], flags]), rows.truth.y[picks, None]
         stretch = np.sqrt(np.r_[metric[: rows.ordered], metric[owners]]).astype(np.float32)
         scaled, told = x * stretch, y if rows.truth.loss == losses.SQUARED else y == np.arange(max(2, rows.scores))
-        told = told * np.sqrt(settings.supervision * scaled.var(0).sum())
+        told = told * np.sqrt(scaled.var(0).sum() / 3)
         centres = _times(_quantize(floats(np.hstack([scaled, told])), self.units), x.T)
         distances = _distances(scaled, centres * stretch)
         nearest = distances.min(1).mean()
@@ -116,29 +116,24 @@ class PrototypeLearner:
         how = tuple(self.layout), self._rates, tuple(map(float, pace)), (truth.loss, *counters)
         kernels.run(tuple(data), picks, state, *how, self._spaces[bag], out)
 
-    def _train(self, bag: int, rows: Array, step: int, rates: tuple[float, float], dropout: float) -> None:
-        rng, visits, s = np.random.default_rng([self._seed, bag, step]), self._updates * self._batch, self._settings
-        rounds = np.tile(rows, (visits // len(rows), 1))
-        picks = np.r_[rng.permuted(rounds, axis=1).ravel(), rng.choice(rows, visits % len(rows), replace=False)]
-        jitter = s.jitter * (1000 / len(rows)) ** 0.5
-        pace = kernels.Pace(*rates, dropout, jitter * self._noise, min(1, s.averaging / (self._updates * _STEPS)))
+    def _train(self, bag: int, rows: Array, step: int, rates: Array) -> None:
+        """One step, over which the factor on the rates goes from one value to another."""
+        rng, visits = np.random.default_rng([self._seed, bag, step]), self._updates * self._batch
+        rounds = rng.permuted(np.tile(rows, (visits // len(rows), 1)), axis=1)
+        picks = np.concatenate([rounds.ravel(), rng.choice(rows, visits % len(rows), replace=False)])
+        # A missing unit moves a number far more than it moves a class.
+        dropout = self._settings.dropout * (1 if self._rows.classes else 0.15)
+        pace = kernels.Pace(rates[0], rates[1], dropout, min(1, 2 / self._updates))
         self._run(bag, picks, pace, (step * self._updates, int(rng.integers(2**40))), _NOTHING)
 
-    @property
-    def _noise(self) -> float:
-        return self._settings.number_noise if self._rows.truth.loss == losses.SQUARED else 1.0
-
-    def _rate(self, step: float) -> float:
-        return min(1, self._settings.plateau * (1 - step / _STEPS))
-
     def search(self, step: int) -> Array:
+        """The rate stays level for a third of the steps, and then falls to 0."""
+
         def advance(bag: int) -> Array:
             own = self._rows.bags[bag]
-            self._train(
-                bag, own.train, step, (self._rate(step), self._rate(step + 1)), self._settings.dropout * self._noise
-            )
+            self._train(bag, own.train, step, np.interp([step, step + 1], [_STEPS / 3, _STEPS], [1, 0]))
             scores = np.empty((self._rows.scores, len(own.held)), np.float32)
-            self._run(bag, own.held.astype(np.uint32), kernels.Pace(0, 0, 0, 0, 0), (0, 0), scores)
+            self._run(bag, own.held.astype(np.uint32), kernels.Pace(0, 0, 0, 0), (0, 0), scores)
             return scores
 
         return np.concatenate(pool.each(advance, range(len(self._rows.bags))), axis=1)
@@ -153,7 +148,6 @@ class PrototypeLearner:
         state, steps = self.arrays["state"], self.finishing_steps(best)
         if not step:
             state[:, 0] = state[:, 3] = self.arrays["best"]
-        first, last = (self._settings.finishing_rate * (1 - done / steps) for done in (step, step + 1))
-        rows, dropout = self._rows.everything.train, self._settings.dropout * self._noise
-        pool.each(lambda bag: self._train(bag, rows, _STEPS + step, (first, last), dropout), range(len(state)))
+        rows, rates = self._rows.everything.train, np.interp([step, step + 1], [0, steps], [0.45, 0])
+        pool.each(lambda bag: self._train(bag, rows, _STEPS + step, rates), range(len(state)))
         self.keep()

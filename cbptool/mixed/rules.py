@@ -18,6 +18,8 @@ from cbptool.mixed.settings import Settings
 
 _MOST_FEATURES = 2 * LANES  # Of one tree.
 _MOST_ROWS = 100_000  # That choose one tree's splits.
+_SHARE = 0.8  # Of the rows, and of the features, that a tree sees.
+_LEAST_MASS = 0.2  # Of a leaf's Hessians.
 _STEP = 8  # Trees between two looks at the held-out rows.
 
 
@@ -37,23 +39,33 @@ class Forest(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def _runs(counts: Array, most: int) -> Array:
+    """Each knot's bin. The bins have about equal shares, and a knot with more than that has its own."""
+    if len(counts) <= most:
+        return np.arange(len(counts))
+    sizes = counts + 1.0
+    for _ in range(4):
+        sizes = np.minimum(sizes, 2 * sizes.sum() / most)
+    wanted = ((sizes.cumsum() - sizes / 2) * (most / sizes.sum())).astype(np.intp)
+    return np.r_[0, np.cumsum(np.diff(wanted) > 0)]
+
+
 def _binned(rows: Prepared, most: int) -> trees.Binned:
-    """Runs of knots as bins of about equal shares."""
     bins, places = np.empty(rows.positions.shape, np.uint8), np.zeros((len(rows.features), most))
     sizes = np.zeros(len(rows.features), np.int64)
     for f, feature in enumerate(rows.features):
-        knots = len(feature.places)
-        size = min(knots, most)
-        bins[f] = (np.arange(knots) * size // knots).astype(np.uint8).take((rows.positions[f] + 0.5).astype(np.int32))
-        places[f, :size] = feature.places[((np.arange(size) + 0.5) * knots / size).astype(np.intp)]
-        sizes[f] = size
+        knots = (rows.positions[f] + np.float32(0.5)).astype(np.intp)
+        runs = _runs(np.bincount(knots[: rows.count], minlength=len(feature.places)), most)
+        bins[f], sizes[f] = runs.astype(np.uint8).take(knots), runs[-1] + 1
+        ends = np.searchsorted(runs, np.arange(sizes[f] + 1))
+        places[f, : sizes[f]] = feature.places[(ends[:-1] + ends[1:] - 1) // 2]
     columns = np.array([feature.column for feature in rows.features], np.int64)
     return trees.Binned(np.ascontiguousarray(bins.T), places, sizes, columns, rows.ordered)
 
 
-def _offered(features: int, share: float) -> int:
-    """How many features a tree chooses from: about the share, but no vector for only a few."""
-    wanted = max(math.ceil(share * features), min(features, 4))
+def _offered(features: int) -> int:
+    """How many features a tree chooses from: about its share, but no vector for only a few."""
+    wanted = max(math.ceil(_SHARE * features), min(features, 4))
     return min(wanted, _MOST_FEATURES, max(LANES, padded(wanted - LANES // 2)))
 
 
@@ -64,7 +76,7 @@ class RuleLearner:
         self._rows, self._settings, self._seed, self.offset = rows, settings, seed, settings.rule_offset
         self._bags, self.steps = [*rows.bags, rows.everything], math.ceil(settings.trees / _STEP)
         binned = _binned(rows, int(np.clip(rows.count // settings.rows_per_bin, GROUPS, 256)))
-        self._binned, self._width = tuple(binned), _offered(len(rows.features), settings.column_share)
+        self._binned, self._width = tuple(binned), _offered(len(rows.features))
         bins, most, bags = binned.sizes.max(initial=0), settings.leaves, len(self._bags)
         self._growing = [tuple(trees.workspace(len(bag.train), most, bins, self._width)) for bag in self._bags]
         self._adding = [leaves.workspace(most, rows.scores) for _ in self._bags]
@@ -73,7 +85,7 @@ class RuleLearner:
         self.arrays = {
             "scores": np.concatenate([scores, scores.mean(0, keepdims=True)]),
             "gains": np.zeros((bags, len(rows.features))),
-            # The first bag's trees, and then the last ones.
+            # The first bag's trees, until the finish replaces them.
             "sizes": np.zeros(room, np.int64),
             "splits": np.zeros((room, most - 1, 6)),
             "effects": np.zeros((room, most, rows.scores), np.float32),
@@ -85,15 +97,15 @@ class RuleLearner:
     def _growth(self, rows: int, step: int) -> tuple[float, ...]:
         """The rate rises: a noisy table stops while it is low, and an intricate one is not held up."""
         s = self._settings
-        rate = s.tree_rate * min(1, s.first_rate + step * _STEP / s.warming_trees)
-        stride = max(1 / s.row_share, rows / _MOST_ROWS)
-        how = Growth(rate, s.ridge, s.least_mass, s.least_gain, s.level_cost, s.softness, s.noise, stride)
+        rate = s.tree_rate * np.interp(step * _STEP, [0, s.warming_trees], [0.4, 1])
+        stride = max(1 / _SHARE, rows / _MOST_ROWS)
+        how = Growth(rate, s.ridge, _LEAST_MASS, s.least_gain, s.level_cost, s.softness, s.noise, stride)
         return tuple(map(float, how))
 
     def _offers(self, bag: int, rng: np.random.Generator) -> Array:
         """Each tree's features. Those that have served well are offered more often."""
         gains = self.arrays["gains"][bag]
-        chances = (gains + 0.3 * gains.mean() + 1e-9) ** self._settings.loyalty
+        chances = np.sqrt(gains + 0.3 * gains.mean() + 1e-9)
         return np.argsort(rng.exponential(size=(_STEP, len(gains))) / chances)[:, : self._width].astype(np.uint32)
 
     def _boost(self, bag: int, step: int, regrow: bool = True) -> None:
@@ -123,4 +135,5 @@ class RuleLearner:
         return math.ceil(best * self._settings.more_trees)
 
     def finish(self, step: int, best: int) -> None:
-        self._boost(len(self._rows.bags), step, regrow=step >= int(best * self._settings.reused_trees))
+        """The earlier trees would come out much the same again, so they only get new effects."""
+        self._boost(len(self._rows.bags), step, regrow=step >= best // 2)

@@ -1,85 +1,61 @@
-"""Every fitted constant of the mixed network. `benchmarks/tables.py --worth` shows what each is worth."""
+"""The mixed network's fitted constants. `benchmarks/tables.py --worth` shows what each is worth."""
 
 from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
 class Settings:
+    """Evidence and gains are in units of the noise, like a χ²."""
+
     # Held-out rows
-    bagged_rows: int = 10_000
-    most_bags: int = 5
-    patience: int = 3
-    least_progress: float = 1e-4
-    trust: float = 10.0
-    boldness: float = 1.0
-    # Columns
-    rows_per_knot: int = 8
-    rows_per_bin: int = 40
-    rank_share: float = 0.65
-    many_levels: int = 31
-    common_share: float = 0.01
-    common_rows: int = 30
-    # Curves
+    bagged_rows: int = 10_000  # A table of fewer rows has several bags.
+    patience: int = 2  # Steps without progress that end a search, plus a sixth of those so far.
+    least_progress: float = 1e-4  # Of the loss, in a step.
+    trust: float = 15.0  # How hard the blend is drawn towards equal shares.
+
+    # Columns and curves
+    rows_per_knot: int = 10
+    rank_share: float = 0.5  # Of a number's place; the rest follows its value.
     sweeps: int = 4
     curve_step: float = 0.6
     jump_evidence: float = 10.0
-    line_evidence: float = 2.0
-    caution: float = 1.0
+
     # Rules
-    rule_offset: float = 0.35
+    rule_offset: float = 0.35  # The share of the curves that the trees start from.
     trees: int = 448
-    more_trees: float = 1.25
-    reused_trees: float = 0.5
     leaves: int = 32
     tree_rate: float = 0.3
-    first_rate: float = 0.4
-    warming_trees: float = 200
+    warming_trees: int = 120  # Over which the rate rises to its full value.
+    rows_per_bin: int = 40
     ridge: float = 0.7
-    least_mass: float = 0.2
     least_gain: float = 2.5
     level_cost: float = 0.6
     softness: float = 0.3
     noise: float = 0.5
-    row_share: float = 0.8
-    column_share: float = 0.85
-    loyalty: float = 0.5
-    # Prototypes
+    more_trees: float = 1.25  # Grown on all rows, for each that the search found useful.
+
+    # Prototypes. Their number and the epochs are those of 10,000 rows, and follow the rows' square root.
     unit_offset: float = 0.55
-    units: float = 1.1
-    class_power: float = 0.25
-    bag_power: float = 0.3
-    epochs: float = 25.0
-    epoch_power: float = 0.4
-    more_epochs: float = 0.2
-    finishing_rate: float = 0.3
-    plateau: float = 1.5
-    batch: int = 80
-    centre_rate: float = 0.02
-    scale_rate: float = 0.05
-    vote_rate: float = 0.04
-    decay: float = 0.3
-    dropout: float = 0.1
-    jitter: float = 0.1
-    number_noise: float = 0.2
-    sharpness: float = 2.5
-    relevance: float = 1.0
-    supervision: float = 0.5
-    averaging: float = 20.0
+    units: int = 110
+    epochs: int = 25
+    unit_rate: float = 0.02
+    decay: float = 0.5
+    dropout: float = 0.15
+    sharpness: float = 2.2  # At the start, how far a usual unit's stimulus is below the nearest one's.
+    relevance: float = 0.7  # The power of a curve's strength in the starting metric.
+    more_epochs: float = 0.25
 
 
 USUAL = Settings()
 
 
 def recipes(tune: bool) -> list[Settings]:
-    """What is trained and blended. Tuning tries slower and larger learners, of different tempers."""
-    usual = USUAL
+    """What is trained and blended. Tuning takes slower and larger learners, of three tempers."""
     if not tune:
-        return [usual]
-    slow = replace(
-        usual, bagged_rows=3 * usual.bagged_rows, trees=2 * usual.trees, tree_rate=usual.tree_rate / 2, patience=5
-    )
+        return [USUAL]
+    slow = replace(USUAL, bagged_rows=30_000, patience=4, least_progress=3e-5, trees=1200, tree_rate=0.12)
     return [
-        replace(slow, units=1.5 * usual.units),
-        replace(slow, rule_offset=0, leaves=2 * usual.leaves, unit_offset=0.2, dropout=0.02, epochs=2 * usual.epochs),
-        replace(slow, rule_offset=1, leaves=8, softness=2, unit_offset=1, dropout=0.3, sharpness=1.5),
+        replace(slow, units=160),
+        replace(slow, rule_offset=0, leaves=64, least_gain=1.5, unit_offset=0.2, dropout=0.03, epochs=50, sharpness=4),
+        replace(slow, rule_offset=0.9, leaves=12, softness=1.5, unit_offset=0.9, dropout=0.4, unit_rate=0.01),
     ]

@@ -55,11 +55,15 @@ def test_a_sweep_solves_the_penalised_least_squares(ordered):
     truth = Truth.of(np.sin(knots) + rng.normal(size=ROWS), np.ones(ROWS), 0)
     found = curves.Curves(np.zeros((1, size)), np.zeros((1, size)), np.full((1, 1), spread))
     grid, scores = curves.Grid(np.array([0, size]), places, ordered, floats(knots[None])), buffer(1, ROWS)
-    how = curves.Smoothing(dispersion=1.0, step=1.0, jump_evidence=1e9, line_evidence=1e12, caution=1.0)
+    how = curves.Smoothing(dispersion=1.0, step=1.0, jump_evidence=1e9)
     state = scores, truth.y, truth.weights, buffer(2, 1, ROWS)
     curves.backfit(grid, found, how, losses.SQUARED, state, curves.workspace(size))
     rises = np.diff(np.eye(size), axis=0) / np.sqrt(np.diff(places))[:, None] if ordered else np.eye(size) - 1 / size
-    expected = np.linalg.solve(np.diag(np.bincount(knots)) + rises.T @ rises / spread, np.bincount(knots, truth.y))
+    centred = places - places[knots].mean()
+    moment, square = centred[knots] @ truth.y, centred[knots] @ centred[knots]
+    line = ordered * centred * moment / square * moment**2 / (moment**2 + square)
+    rest = np.bincount(knots, truth.y - line[knots])
+    expected = line + np.linalg.solve(np.diag(np.bincount(knots)) + rises.T @ rises / spread, rest)
     np.testing.assert_allclose(found.values[0], expected, atol=1e-4)
     np.testing.assert_allclose(scores[0], expected[knots], atol=1e-4)
 
@@ -141,7 +145,7 @@ def test_backpropagation_matches_differences(classes):
         return np.mean(weights * plain_losses(classes, scores, y))
 
     data, rates = (places, groups, offsets, truth.y, truth.weights, owners), floats([[0.01, 0, -9, 9]] * at.end)
-    pace, picks = (1.0, 1.0, 0.0, 0.0, 1.0), np.arange(ROWS, dtype="u4")
+    pace, picks = (1.0, 1.0, 0.0, 1.0), np.arange(ROWS, dtype="u4")
     prototypes.run(data, picks, state, tuple(at), rates, pace, (truth.loss, 0, 0), tuple(space), buffer(0, 0))
     steps = 1e-5 * np.eye(values.size).reshape(-1, *values.shape)
     expected = np.reshape([loss(values - step) - loss(values + step) for step in steps], values.shape) / 2e-5

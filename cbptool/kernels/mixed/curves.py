@@ -38,8 +38,6 @@ class Smoothing(NamedTuple):
     dispersion: float
     step: float
     jump_evidence: float  # The χ² that a jump needs.
-    line_evidence: float
-    caution: float  # Above 1, curves are smoother than the evidence says.
 
 
 def workspace(knots: int) -> tuple[Array, Array]:
@@ -47,8 +45,8 @@ def workspace(knots: int) -> tuple[Array, Array]:
 
 
 @spliced
-def _take_line(work: Array, places: Array, size: int, evidence: float) -> None:
-    """Move a shrunken line from the targets into the result."""
+def _take_line(work: Array, places: Array, size: int) -> None:
+    """Move a line, shrunken as far as it may be chance, from the targets into the result."""
     mass, mean, level, spread, moment = _TINY, 0.0, 0.0, _TINY, 0.0
     for i in range(size):
         mass += work[1, i]
@@ -58,7 +56,7 @@ def _take_line(work: Array, places: Array, size: int, evidence: float) -> None:
     for i in range(size):
         spread += work[1, i] * (places[i] - mean) ** 2
         moment += work[0, i] * (places[i] - mean)
-    slope = moment / spread * moment**2 / (moment**2 + evidence * spread)
+    slope = moment / spread * moment**2 / (moment**2 + spread)
     for i in range(size):
         work[4, i] = level + slope * (places[i] - mean)
         work[0, i] -= work[1, i] * work[4, i]
@@ -89,11 +87,11 @@ def _walk(work: Array, places: Array, jumps: Array, size: int, spread: float, ho
         work[4, i] += value
         value = (value + work[5, i] * work[2, i]) / (1 + work[5, i] * work[3, i])
     work[4, 0] += value
-    return spread * seen / (expected * how.caution)
+    return spread * seen / expected
 
 
 @spliced
-def _effects(work: Array, size: int, spread: float, caution: float) -> float:
+def _effects(work: Array, size: int, spread: float) -> float:
     """Each group's effect, shrunken towards the common level. Gives the new spread."""
     level, mass, seen, expected = 0.0, _TINY, _TINY, _TINY
     for i in range(size):
@@ -106,7 +104,7 @@ def _effects(work: Array, size: int, spread: float, caution: float) -> float:
         work[4, i] = level + effect
         seen += effect * effect
         expected += spread * precision * (1 - precision / mass)
-    return seen / (expected * caution)
+    return seen / expected
 
 
 @kernel
@@ -134,10 +132,10 @@ def backfit(
                 work[1, i] = mass / how.dispersion
             spread = curves.spreads[k, feature]
             if feature < grid.ordered:
-                _take_line(work, places, size, how.line_evidence)
+                _take_line(work, places, size)
                 spread = _walk(work, places, curves.jumps[k, first:], size, spread, how)
             else:
-                spread = _effects(work, size, spread, how.caution)
+                spread = _effects(work, size, spread)
             curves.spreads[k, feature] = min(max(spread, _TINY), 10.0)
             for i in range(size):
                 sums[i, 0] = min(max(how.step * (work[4, i] - curves.values[k, first + i]), -longest), longest)

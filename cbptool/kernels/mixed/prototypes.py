@@ -59,7 +59,6 @@ class Pace(NamedTuple):
     first_rate: float
     last_rate: float
     dropout: float
-    jitter: float
     averaging: float
 
 
@@ -133,15 +132,13 @@ def _make_layer(values: Array, at: Layout, owners: Array, layer: Array) -> None:
 
 
 @spliced
-def _gather(data: Data, picks: Array, values: Array, at: Layout, jitter: float, seed: int, space: Space) -> None:
+def _gather(data: Data, picks: Array, values: Array, at: Layout, space: Space) -> None:
     ordered = at.scales
     for i in range(len(space.y)):
         row = picks[min(i, len(picks) - 1)]
         prefetch(data.places, (picks[min(i + 8, len(picks) - 1)], 0))
         for j in range(0, ordered, LANES):
             z = load_first(data.places, (row, j), ordered - j)
-            if jitter:
-                z = fma(uniform(seed + i * ordered + j), jitter, z)
             store_first(space.inputs, (i, j), z, ordered - j)
             store_first(space.inputs, (i, ordered + j), z * z, ordered - j)
         space.inputs[i, at.extents] = 1
@@ -255,7 +252,7 @@ def run(
         step, seed = step + 1, seed + 1_000_003
         if learning or not first:
             _make_layer(values, at, data.owners, space.layer)
-        _gather(data, picks[first:], values, at, pace.jitter * learning, seed, space)
+        _gather(data, picks[first:], values, at, space)
         activate(space.inputs, space.groups, batch, space.layer, at.costs, space.activations)
         if learning and pace.dropout:
             for i in range(0, space.activations.size, LANES):
