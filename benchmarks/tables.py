@@ -1,11 +1,13 @@
 """`train --init auto` on the real tables and the classic sets, against the peers.
 
-By default the peers' losses are those of the data folder's peers.csv. With --peers they are run here, and all three
-are timed in turn from a data frame. --worth measures the mixed network's settings, on the training files alone.
+By default the peers' losses are those of the data folder's peers.csv. With --peers they are run here, and timed
+with ours, in turn from a data frame. --worth measures the mixed network's settings, on the training files alone.
 """
 
 import csv
+import sys
 from dataclasses import fields, replace
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -55,14 +57,10 @@ def race(learners, train, test, number):
     runs = []
     for _ in range(ASKED.runs):
         for fit in learners.values():
-            training, answer = timed(lambda fit=fit: fit(*train, number, ASKED.threads))
-            predicting, answers = min((timed(lambda answer=answer: answer(test[0])) for _ in range(3)), key=_first)
-            runs.append((loss(answers, test[1]), training, predicting))
+            training, answer = timed(partial(fit, *train, number, ASKED.threads))
+            predicting, answers = zip(*(timed(partial(answer, test[0])) for _ in range(3)), strict=True)
+            runs.append((loss(answers[0], test[1]), training, min(predicting)))
     return dict(zip(learners, np.median(np.reshape(runs, (-1, len(learners), 3)), 0), strict=True))
-
-
-def _first(pair):
-    return pair[0]
 
 
 def summed_up(rows, cells, worst):
@@ -78,12 +76,14 @@ def summed_up(rows, cells, worst):
 
 
 def real_tables(kind):
-    learners, losses, times = {"ours": ours} | (PEERS if ASKED.peers else {}), [], []
+    peers = [] if ASKED.peers is None else [name for name in PEERS if name in (ASKED.peers or PEERS)]
+    learners, losses, times = {"ours": ours} | {name: PEERS[name] for name in peers}, [], []
     for row in listed(ASKED.data / "tables" / kind):
         found = race(learners, *frames(kind, row["data"]), kind == "numbers")
         own, catboost, lightgbm = (found[name][0] if name in found else float(row[name]) for name in NAMES)
         losses.append((row["data"], [own / catboost, lightgbm / catboost], f"{own:.5g}", f"{catboost:.5g}"))
-        if ASKED.peers:
+        print(row["data"], {name: own.round(5).tolist() for name, own in found.items()}, file=sys.stderr)
+        if peers:
             (_, training, predicting), *others = found.values()
             speedups = [other[1] / training for other in others] + [min(other[2] for other in others) / predicting]
             times.append((row["data"], speedups, duration(training), duration(predicting)))
@@ -92,14 +92,8 @@ def real_tables(kind):
         header = ["Table", measure, "CatBoost's", "As a share of it", "LightGBM's share"]
         show(mark, header, summed_up(losses, lambda ratios: [f"{ratio:.3f}" for ratio in ratios], np.max))
     if times:
-        header = [
-            "Table",
-            "Training",
-            "Predicting",
-            "Trains faster than CatBoost",
-            "Than LightGBM",
-            "Predicts faster than both",
-        ]
+        header = ["Table", "Training", "Predicting", *(f"Training, against {NAMES[name]}" for name in peers)]
+        header.append(f"Predicting, against {' or '.join(map(NAMES.get, peers))}")
         show(f"{mark} speed", header, summed_up(times, lambda ratios: [f"{ratio:.1f}x" for ratio in ratios], np.min))
 
 
@@ -144,7 +138,7 @@ def show(mark, header, lines):
 
 ASKED = arguments(
     __doc__,
-    peers={"action": "store_true", "help": "run and time CatBoost and LightGBM too; about an hour"},
+    peers={"nargs": "*", "choices": list(PEERS), "help": "run and time these too; without names, both"},
     tune={"action": "store_true", "help": "train with --tune"},
     worth={"nargs": "*", "metavar": "SETTING", "help": "what these settings are worth; without names, all"},
     only={"nargs": "+", "metavar": "TABLE", "help": "only these tables"},

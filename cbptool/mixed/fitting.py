@@ -132,6 +132,10 @@ class Fit:
             state.record(error=self.rows.held.error(scores), loss=self.rows.held.mean_loss(scores))
             yield True
 
+    def start(self) -> MixedNetwork:
+        """The curves alone."""
+        return assemble(self.rows, self._curves, 1, self._rules[0].forest(0), self._units[:1], [0])
+
     def result(self) -> Result:
         """The network as it stands."""
         rows, curves, runs, kinds = self.rows, self._curves, self._runs, len(self._rules)

@@ -12,6 +12,7 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.kernels.mixed import scores as kernels
+from cbptool.kernels.mixed.lanes import BLOCK
 from cbptool.kernels.simd.layout import floats, pad
 from cbptool.learning.losses import softmax
 from cbptool.learning.predictor import Units
@@ -83,8 +84,9 @@ class MixedNetwork:
         conditions = rules[rule, depth]
         masks, (zero, one) = self.condition_masks[conditions], self.condition_edges[conditions].T.astype(np.float64)
         features = 2 * self.condition_columns[conditions] + (masks != 0)
-        steps = np.column_stack([depth, features, masks, np.where(last[rule, depth], rule, -1)])
-        return steps.astype(np.int32), floats(np.column_stack([zero, 1 / (one - zero)]))
+        ends = last[rule, depth]
+        steps = np.column_stack([depth * kernels.RULE_ROWS, features * BLOCK, masks, np.where(ends, rule, -1)])
+        return steps.astype(np.int32), floats(np.column_stack([zero, 1 / (one - zero), ends * self.effects[rule, 0]]))
 
     @cached_property
     def _tables(self) -> kernels.Tables:

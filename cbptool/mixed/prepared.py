@@ -16,6 +16,7 @@ from cbptool.mixed.features import Column, Feature
 from cbptool.mixed.settings import Settings
 
 _FOLDS = 10
+_AMPLE_ROWS = 25_000  # To hold out.
 
 
 def padded_rows(values: Array) -> Array:
@@ -99,7 +100,7 @@ class Prepared:
 
 
 def _bags(folds: Array, weights: Array, settings: Settings) -> list[Bag]:
-    """Few rows make up to five bags, which each hold out another fifth. Many make one, which holds out a tenth."""
+    """Few rows make up to five bags, which each hold out another fifth. Many make one, which holds out a tenth or less."""
     count = int(np.clip(round(settings.bagged_rows / len(folds)), 1, _FOLDS // 2))
     parts = folds // 2 if len(folds) < 2 * settings.bagged_rows else folds
     return [Bag.without((parts == bag) & (parts != bag).any(), weights) for bag in range(count)]
@@ -117,11 +118,13 @@ def _laid_out(live: list[Feature], rows: int) -> tuple[Array, Array]:
 
 def prepare(rows: Rows, levels: Array, settings: Settings, seed: int) -> Prepared:
     """From compact rows. `levels` is 0 for a number."""
-    folds, classes = held_out.folds(rows.y, rows.groups, _FOLDS, seed), len(rows.classes)
+    number = _FOLDS * max(1, len(rows) // (_FOLDS * _AMPLE_ROWS))
+    folds, classes = held_out.folds(rows.y, rows.groups, number, seed), len(rows.classes)
+    tenths = folds % _FOLDS
 
     def describe(c: int) -> Column:
         if levels[c]:
-            return features.category(c, rows, int(levels[c]), folds, settings)
+            return features.category(c, rows, int(levels[c]), tenths, settings)
         return features.number(c, np.array(rows.x[:, c], np.float64), settings)
 
     columns = pool.each(describe, range(len(levels)))

@@ -16,6 +16,7 @@ from cbptool.mixed.settings import Settings
 
 _STEPS = 20
 _MOST_UNITS = 512  # Of one bag.
+_AMPLE_ROWS = 50_000  # More rows than these get no more units.
 _ROWS_PER_UNIT = 10  # That the quantizer sees.
 _NOTHING = np.empty((0, 0), np.float32)
 
@@ -54,7 +55,7 @@ class PrototypeLearner:
         self._rows, self._settings, self._seed, self.offset = rows, settings, seed, settings.unit_offset
         count, bags, self.steps = len(rows.bags[0].train), len(rows.bags), _STEPS
         size = math.sqrt(count / 10_000)
-        wanted = settings.units * size * math.sqrt(min(rows.scores, 16)) / bags**0.25
+        wanted = settings.units * math.sqrt(min(count, _AMPLE_ROWS) / 10_000 * min(rows.scores, 16)) / bags**0.25
         self.units = units = LANES * int(np.clip(round(max(wanted, rows.scores) / LANES), 1, _MOST_UNITS // LANES))
         sizes = [len(feature.places) for feature in rows.features[rows.ordered :]]
         self.layout = at = _layout(rows.ordered, sum(sizes), len(rows.features), rows.scores, units)

@@ -99,7 +99,8 @@ class RuleLearner:
         s = self._settings
         rate = s.tree_rate * np.interp(step * _STEP, [0, s.warming_trees], [0.4, 1])
         stride = max(1 / _SHARE, rows / _MOST_ROWS)
-        how = Growth(rate, s.ridge, _LEAST_MASS, s.least_gain, s.level_cost, s.softness, s.noise, stride)
+        least = s.least_gain * np.interp(rows, [3000, 20_000], [1, 2])  # Many rows would make very many rules.
+        how = Growth(rate, s.ridge, _LEAST_MASS, least, s.level_cost, s.softness, s.noise, stride)
         return tuple(map(float, how))
 
     def _offers(self, bag: int, rng: np.random.Generator) -> Array:

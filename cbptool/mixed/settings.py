@@ -28,7 +28,7 @@ class Settings:
     warming_trees: int = 120  # Over which the rate rises to its full value.
     rows_per_bin: int = 40
     ridge: float = 0.7
-    least_gain: float = 2.5
+    least_gain: float = 2.2
     level_cost: float = 0.6
     softness: float = 0.3
     noise: float = 0.5

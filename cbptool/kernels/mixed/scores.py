@@ -9,9 +9,13 @@ from cbptool.kernels.mixed.cells import locate
 from cbptool.kernels.mixed.lanes import BLOCK, in_set, ramp
 from cbptool.kernels.mixed.prototypes import activate, vote
 from cbptool.kernels.simd import pool
-from cbptool.kernels.simd.jit import inline, kernel
+from cbptool.kernels.simd.jit import helper, inline, kernel
 from cbptool.kernels.simd.layout import LANES, buffers
-from cbptool.kernels.simd.operations import fma, load, store
+from cbptool.kernels.simd.operations import fma, load, splat, store
+from cbptool.kernels.simd.vectors import Vector
+
+RULE_ROWS = 4 * LANES
+_ONE, _TWO, _THREE = (np.uint64(vectors * LANES) for vectors in (1, 2, 3))
 
 
 class Tables(NamedTuple):
@@ -19,8 +23,8 @@ class Tables(NamedTuple):
     columns: Array  # (columns, 5): first slot, slots, whether a category, place among the inputs, among the groups
     knots: Array
     slots: Array  # (slots + 1, 3 + scores): the place, the group, its row of the layer, and the curve
-    steps: Array  # (steps, 4) int32: the depth, the feature, the mask, and the rule that ends here or -1
-    edges: Array  # (steps, 2): where a ramp is 0, and its slope
+    steps: Array  # (steps, 4) int32: where its members and its feature begin, its mask, and its rule or -1
+    factors: Array  # (steps, 3): where its ramp is 0, the ramp's slope, and its effect on the first score
     effects: Array
     layer: Array
     votes: Array
@@ -31,7 +35,7 @@ class Tables(NamedTuple):
 
 class _Space(NamedTuple):
     features: Array  # (2 * columns, BLOCK): each column's places, and then its groups
-    members: Array  # (depth + 1, BLOCK): of the conditions so far
+    members: Array  # (depth + 1, RULE_ROWS): of the conditions so far
     scores: Array  # (scores, BLOCK)
     inputs: Array
     activations: Array
@@ -70,20 +74,45 @@ def _read(x: Array, count: int, column: int, net: Tables, space: _Space) -> None
 
 
 @inline
-def _apply_rules(count: int, net: Tables, space: _Space) -> None:
-    """Rules that begin alike follow each other, so each step multiplies in one more condition."""
-    for step in range(len(net.steps)):
-        depth, feature, mask = np.uint64(net.steps[step, 0]), np.uint64(net.steps[step, 1]), net.steps[step, 2]
-        zero, slope, rule = net.edges[step, 0], net.edges[step, 1], net.steps[step, 3]
-        for row in range(0, count, LANES):
-            value = load(space.features, (feature, row))
-            member = load(space.members, (depth, row)) * (in_set(value, mask) if mask else ramp(value, zero, slope))
-            store(space.members, (depth + np.uint64(1), row), member)
-        for k in range(len(net.bias) if rule >= 0 else 0):
-            effect = net.effects[np.uint64(rule), k]
-            for row in range(0, count, LANES):
-                member = load(space.members, (depth + np.uint64(1), row))
-                store(space.scores, (k, row), fma(member, effect, load(space.scores, (k, row))))
+def _extend(members: Array, at: int, met: Vector) -> Vector:
+    member = load(members, (0, at)) * met
+    store(members, (1, at), member)
+    return member
+
+
+@helper
+def _apply_rules(first: int, steps: Array, factors: Array, effects: Array, space: _Space) -> None:
+    """To four vectors of rows, whose first score stays in registers.
+
+    Rules that begin alike follow each other, so each step multiplies in one more condition.
+    """
+    features, members, scores = space.features, space.members, space.scores
+    sum_a = sum_b = sum_c = sum_d = splat(0.0)
+    for step in range(len(steps)):
+        at, source, mask = np.uint64(steps[step, 0]), np.uint64(steps[step, 1] + first), steps[step, 2]
+        a, b = load(features, (0, source)), load(features, (0, source + _ONE))
+        c, d = load(features, (0, source + _TWO)), load(features, (0, source + _THREE))
+        if mask:
+            a, b, c, d = in_set(a, mask), in_set(b, mask), in_set(c, mask), in_set(d, mask)
+        else:
+            zero, slope = factors[step, 0], factors[step, 1]
+            a, b, c, d = ramp(a, zero, slope), ramp(b, zero, slope), ramp(c, zero, slope), ramp(d, zero, slope)
+        a, b = _extend(members, at, a), _extend(members, at + _ONE, b)
+        c, d = _extend(members, at + _TWO, c), _extend(members, at + _THREE, d)
+        effect = factors[step, 2]
+        sum_a, sum_b = fma(a, effect, sum_a), fma(b, effect, sum_b)
+        sum_c, sum_d = fma(c, effect, sum_c), fma(d, effect, sum_d)
+        if len(scores) > 1 and steps[step, 3] >= 0:
+            for k in range(1, len(scores)):
+                effect = effects[np.uint64(steps[step, 3]), k]
+                _add(scores, k, first, effect, (a, b, c, d))
+    _add(scores, 0, first, np.float32(1), (sum_a, sum_b, sum_c, sum_d))
+
+
+@inline
+def _add(scores: Array, k: int, first: int, factor: float, four: tuple[Vector, ...]) -> None:
+    for i in range(4):
+        store(scores, (k, first + i * LANES), fma(four[i], factor, load(scores, (k, first + i * LANES))))
 
 
 @kernel
@@ -92,12 +121,13 @@ def _scores(x: Array, tables: tuple[Array, ...], arrays: tuple[Array, ...], out:
     for first in range(0, len(x), BLOCK):
         count = min(BLOCK, len(x) - first)
         for i in range(count):
-            space.members[0, i] = space.inputs[i, 2 * net.ordered] = 1
+            space.members[0, i % RULE_ROWS] = space.inputs[i, 2 * net.ordered] = 1
             for k in range(len(net.bias)):
                 space.scores[k, i] = net.bias[k]
         for column in range(len(net.columns)):
             _read(x[first:], count, column, net, space)
-        _apply_rules(count, net, space)
+        for row in range(0, count, RULE_ROWS):
+            _apply_rules(row, net.steps, net.factors, net.effects, space)
         if net.layer.size:
             activate(space.inputs, space.groups, count, net.layer, 2 * net.ordered + 1, space.activations)
             vote(space.activations, count, net.votes, space.scores)
@@ -112,7 +142,7 @@ def scores(x: Array, net: Tables) -> Array:
 
     def run(rows: slice) -> None:
         block = min(BLOCK, len(x))
-        planes = [(2 * len(net.columns), BLOCK), (net.depth + 1, BLOCK), (len(net.bias), BLOCK)]
+        planes = [(2 * len(net.columns), BLOCK), (net.depth + 1, RULE_ROWS), (len(net.bias), BLOCK)]
         floats = buffers(*planes, (block, 2 * net.ordered + 1), (block, net.layer.shape[1]), (BLOCK,))
         rest = np.empty(BLOCK), np.empty(BLOCK, np.int32), np.empty((block, net.grouped), np.int32)
         _scores(np.require(x[rows], np.float64, "CAW"), tuple(net), (*floats, *rest), out[rows])

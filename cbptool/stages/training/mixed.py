@@ -74,7 +74,7 @@ def train(
     job, recipes = Job(rows, options, checked, deadline), settings.recipes(options.tune)
     table = prepared.prepare(rows, np.array(preprocessing.encoding.sizes), recipes[0], options.seed)
     fit = Fit(table, recipes, options.seed, job.clock(0.3))
-    start = Model(preprocessing, fit.result().network, rows.target)
+    start = Model(preprocessing, fit.start(), rows.target)
     state = drive(job, start, EPOCHS, fit.loop, lambda _, x: rows.answers(fit.result().network, x))
     result, held = fit.result(), table.held_rows
     intervals = Intervals.fit(rows.x[held], result.held[0], rows.y[held]) if rows.numeric else None
