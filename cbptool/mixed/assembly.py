@@ -7,7 +7,7 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.kernels.mixed.trees import DEEPEST
 from cbptool.mixed.curves import Curves
-from cbptool.mixed.network import MixedNetwork
+from cbptool.mixed.network import MixedNetwork, group_starts
 from cbptool.mixed.prepared import Prepared
 from cbptool.mixed.prototypes import PrototypeLearner
 from cbptool.mixed.rules import Forest
@@ -85,7 +85,7 @@ def _prototypes(rows: Prepared, learner: PrototypeLearner, share: float, slots: 
     centres, weights = np.zeros((2, len(units), len(rows.columns)), np.float32)
     centres[:, ordered] = units[:, : at.scales]
     weights[:, ordered] = np.exp(units[:, at.scales : at.extents] + units[:, at.gains, None] + metric[:, : at.scales])
-    starts = np.r_[0, np.cumsum(np.maximum.reduceat(slots["groups"], slots["starts"][:-1]) + 1)]
+    starts = group_starts(slots["groups"], slots["starts"])
     costs, extents = np.zeros((len(units), starts[-1]), np.float32), units[:, at.extents].copy()
     for f, first in enumerate(learner.firsts, rows.ordered):
         feature = rows.features[f]

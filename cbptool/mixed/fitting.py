@@ -4,7 +4,6 @@ Rules and prototypes each *search*, in bags, for as long as the held-out rows ga
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -141,13 +140,13 @@ class Fit:
         rows, curves, runs, kinds = self.rows, self._curves, self._runs, len(self._rules)
         members = np.stack([rows.gather(curves.offsets(1)), *(run.held for run in runs)]) - curves.bias[:, None]
         usual = np.r_[0, np.full(len(runs), 1 / len(runs))]
-        shares, bias = blend(rows.held, curves.bias, members, usual, self._settings.trust)
-        held = np.einsum("m,mkr->kr", shares, members) + bias[:, None]
+        shares = blend(rows.held, curves.bias, members, usual, self._settings.trust)
+        held = np.einsum("m,mkr->kr", shares, members) + curves.bias[:, None]
         taken = shares * (1 if rows.classes == 0 else _BOLDNESS)
         of_curves = (taken * [1, *(learner.offset for learner in self._learners)]).sum()
         own = [share * bool(run.best) for share, run in zip(taken[1:], runs, strict=True)]
         forests = [learner.forest(max(run.best, run.finished)) for learner, run in zip(self._rules, runs, strict=False)]
         network = assemble(
-            rows, replace(curves, bias=bias), of_curves, Forest.joined(forests, own[:kinds]), self._units, own[kinds:]
+            rows, curves, of_curves, Forest.joined(forests, own[:kinds]), self._units, own[kinds:]
         )
         return Result(network, held, np.add.reduceat(shares, [0, 1, 1 + kinds]))

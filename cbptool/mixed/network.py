@@ -19,6 +19,10 @@ from cbptool.learning.predictor import Units
 from cbptool.mixed import parts
 
 
+def group_starts(groups: Array, starts: Array) -> Array:
+    return np.append(0, np.cumsum(np.maximum.reduceat(groups, starts[:-1]) + 1))
+
+
 @dataclass(frozen=True, eq=False)
 class MixedNetwork:
     """A column's *slots* are its knots or its levels, and then one for a gap.
@@ -70,7 +74,7 @@ class MixedNetwork:
     @cached_property
     def group_starts(self) -> Array:
         """(columns + 1,): where each column's groups begin in `costs`."""
-        return np.r_[0, np.cumsum(np.maximum.reduceat(self.groups, self.starts[:-1]) + 1)]
+        return group_starts(self.groups, self.starts)
 
     def slots_of(self, column: int) -> slice:
         return slice(self.starts[column], self.starts[column + 1])

@@ -16,7 +16,7 @@ from cbptool.mixed.features import Column, Feature
 from cbptool.mixed.settings import Settings
 
 _FOLDS = 10
-_AMPLE_ROWS = 25_000  # To hold out.
+_AMPLE_ROWS = 12_000  # To hold out.
 
 
 def padded_rows(values: Array) -> Array:

@@ -47,7 +47,7 @@ def _runs(counts: Array, most: int) -> Array:
     for _ in range(4):
         sizes = np.minimum(sizes, 2 * sizes.sum() / most)
     wanted = ((sizes.cumsum() - sizes / 2) * (most / sizes.sum())).astype(np.intp)
-    return np.r_[0, np.cumsum(np.diff(wanted) > 0)]
+    return np.append(0, np.cumsum(np.diff(wanted) > 0))
 
 
 def _binned(rows: Prepared, most: int) -> trees.Binned:
@@ -80,7 +80,7 @@ class RuleLearner:
         bins, most, bags = binned.sizes.max(initial=0), settings.leaves, len(self._bags)
         self._growing = [tuple(trees.workspace(len(bag.train), most, bins, self._width)) for bag in self._bags]
         self._adding = [leaves.workspace(most, rows.scores) for _ in self._bags]
-        scores, room = curves.offsets(self.offset), self.finishing_steps(self.steps) * _STEP
+        scores, room = curves.offsets(self.offset), max(self.steps, self.finishing_steps(self.steps)) * _STEP
         self._slopes = buffer(bags, 2, *scores.shape[1:])
         self.arrays = {
             "scores": np.concatenate([scores, scores.mean(0, keepdims=True)]),
@@ -121,7 +121,9 @@ class RuleLearner:
             if regrow:
                 k, space = (step * _STEP + t + bag) % rows.scores, self._growing[bag]
                 sizes[t] = trees.grow(self._binned, own.train, offer, slopes, k, growth, seed, space, splits[t])
-            leaves.add_tree(rows.places, splits[t, : sizes[t]], growth, loss, state, self._adding[bag], effects[t])
+            leaves.add_tree(
+                rows.places, splits[t, : sizes[t]], growth, loss, seed, state, self._adding[bag], effects[t]
+            )
         made = splits[np.arange(splits.shape[1]) < sizes[:, None]]
         self.arrays["gains"][bag] += np.bincount(made[:, 1].astype(np.intp), made[:, 5], len(rows.features))
 
@@ -133,7 +135,8 @@ class RuleLearner:
         """Trees are only ever added, so the best step says which count."""
 
     def finishing_steps(self, best: int) -> int:
-        return math.ceil(best * self._settings.more_trees)
+        """None if so few rows were held out that the first bag's trees will do."""
+        return math.ceil(best * self._settings.more_trees) * (len(self._bags[0].train) < 0.94 * self._rows.count)
 
     def finish(self, step: int, best: int) -> None:
         """The earlier trees would come out much the same again, so they only get new effects."""

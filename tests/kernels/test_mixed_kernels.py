@@ -122,7 +122,7 @@ def test_leaves_take_a_newton_step_on_at_most_four_columns():
     ends = np.delete(members, tree[:, 0].astype(int), 0)
     expected = (slopes[0] @ ends.T / (slopes[1] @ ends.T + 2)) @ ends
     state, how = (scores, truth.y, truth.weights, slopes), tuple(map(float, PLAIN._replace(ridge=2)))
-    leaves.add_tree(floats(bins.T), tree, how, truth.loss, state, leaves.workspace(41, 3), effects)
+    leaves.add_tree(floats(bins.T), tree, how, truth.loss, 0, state, leaves.workspace(41, 3), effects)
     np.testing.assert_allclose(scores - before, expected, atol=1e-4)
     np.testing.assert_allclose(effects.T @ members[::2], expected, atol=1e-4)
 

@@ -50,5 +50,5 @@ in_set = primitive(vector, "vector", "integer")(_in_set)
 
 
 @inline
-def ramp(places: Vector, zero: float, slope: float) -> Vector:
+def ramp(places: Vector, zero: Any, slope: Any) -> Vector:
     return minimum(maximum((places - zero) * slope, 0.0), 1.0)

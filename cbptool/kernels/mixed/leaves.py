@@ -8,8 +8,9 @@ from cbptool.kernels.mixed.losses import SQUARED, differentiate
 from cbptool.kernels.mixed.splits import Growth
 from cbptool.kernels.simd.jit import helper, kernel, spliced
 from cbptool.kernels.simd.layout import LANES, buffer
-from cbptool.kernels.simd.operations import fma, load, reduce_sum, splat, store
+from cbptool.kernels.simd.operations import fma, load, prefetch, reduce_sum, splat, store
 
+_AMPLE_ROWS = 150_000
 _LONGEST_STEP = 4.0  # In log-odds, before the rate.
 
 
@@ -20,13 +21,14 @@ def workspace(leaves: int, scores: int) -> tuple[Array, Array, Array]:
 
 
 @helper
-def _share_out(features: Array, first: int, tree: Array, members: Array) -> None:
-    """How far each row of a block belongs to each node."""
+def _share_out(features: Array, first: int, ahead: int, tree: Array, members: Array) -> None:
+    """How far each row of a block belongs to each node. The block that is so far ahead is fetched meanwhile."""
     for split in range(len(tree)):
         node, feature, mask = int(tree[split, 0]), int(tree[split, 1]), int(tree[split, 2])
         zero, slope = np.float32(tree[split, 3]), np.float32(1 / (tree[split, 4] - tree[split, 3]))
         for row in range(0, BLOCK, LANES):
             value, parent = load(features, (feature, first + row)), load(members, (node, row))
+            prefetch(features, (feature, first + ahead + row))
             held = parent * (in_set(value, mask) if mask else ramp(value, zero, slope))
             store(members, (2 * split + 1, row), parent - held)
             store(members, (2 * split + 2, row), held)
@@ -58,15 +60,20 @@ def add_tree(
     tree: Array,
     growth: tuple[float, ...],
     loss: int,
+    turn: int,
     rows: tuple[Array, ...],
     space: tuple[Array, Array, Array],
     effects: Array,
 ) -> None:
-    """Fit `effects` (1 + splits, scores), of which the first is for all rows, and renew the scores and slopes."""
+    """Fit `effects` (1 + splits, scores), of which the first is for all rows, and renew the scores and slopes.
+
+    Of very many rows, a part is enough to fit on; `turn` says which.
+    """
     scores, y, weights, slopes = rows
     members, sums, nodes = space
-    for first in range(0, len(y), BLOCK):
-        _share_out(features, first, tree, members)
+    skip = BLOCK * max(1, len(y) // _AMPLE_ROWS)
+    for first in range(turn * BLOCK % skip, len(y), skip):
+        _share_out(features, first, skip, tree, members)
         for k in range(len(scores)):
             for rule in range(len(tree) + 1):
                 pull, mass = load(sums, (rule, k)), load(sums, (rule, k, LANES))
@@ -79,7 +86,7 @@ def add_tree(
     for k in range(len(scores)):
         _effects(tree, sums, k, Growth(*growth), np.inf if loss == SQUARED else _LONGEST_STEP, nodes, effects)
     for first in range(0, len(y), BLOCK):
-        _share_out(features, first, tree, members)
+        _share_out(features, first, BLOCK, tree, members)
         for k in range(len(scores)):
             for row in range(0, BLOCK, 2 * LANES):
                 one, other = splat(0.0), splat(0.0)

@@ -1,6 +1,6 @@
 """A trained mixed network's scores, a block of rows at a time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def _read(x: Array, count: int, column: int, net: Tables, space: _Space) -> None
 
 
 @inline
-def _extend(members: Array, at: int, met: Vector) -> Vector:
+def _extend(members: Array, at: np.uint64, met: Vector) -> Vector:
     member = load(members, (0, at)) * met
     store(members, (1, at), member)
     return member
@@ -110,13 +110,13 @@ def _apply_rules(first: int, steps: Array, factors: Array, effects: Array, space
 
 
 @inline
-def _add(scores: Array, k: int, first: int, factor: float, four: tuple[Vector, ...]) -> None:
+def _add(scores: Array, k: int, first: int, factor: Any, four: tuple[Vector, ...]) -> None:
     for i in range(4):
         store(scores, (k, first + i * LANES), fma(four[i], factor, load(scores, (k, first + i * LANES))))
 
 
 @kernel
-def _scores(x: Array, tables: tuple[Array, ...], arrays: tuple[Array, ...], out: Array) -> None:
+def _scores(x: Array, tables: tuple[Any, ...], arrays: tuple[Array, ...], out: Array) -> None:
     net, space = Tables(*tables), _Space(*arrays)
     for first in range(0, len(x), BLOCK):
         count = min(BLOCK, len(x) - first)
@@ -145,7 +145,7 @@ def scores(x: Array, net: Tables) -> Array:
         planes = [(2 * len(net.columns), BLOCK), (net.depth + 1, RULE_ROWS), (len(net.bias), BLOCK)]
         floats = buffers(*planes, (block, 2 * net.ordered + 1), (block, net.layer.shape[1]), (BLOCK,))
         rest = np.empty(BLOCK), np.empty(BLOCK, np.int32), np.empty((block, net.grouped), np.int32)
-        _scores(np.require(x[rows], np.float64, "CAW"), tuple(net), (*floats, *rest), out[rows])
+        _scores(np.require(x[rows], np.float64, ["C", "A", "W"]), tuple(net), (*floats, *rest), out[rows])
 
     pool.over_rows(run, len(x), 400 * len(net.columns) + 8 * net.effects.size + net.layer.size)
     return out

@@ -3,7 +3,7 @@
 Split s makes nodes 2s + 1, where its condition fails, and 2s + 2, where it holds: the smaller side.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from cbptool.kernels.simd.vectors import Vector
 MOST_COLUMNS = 4
 DEEPEST = 2 * MOST_COLUMNS
 
+_RUN = 64
 _FIRST, _END, _SLOT, _DEPTH, _USED, _LANE, _CUT, _COLUMNS = range(8)
 _GAIN, _MEAN, _MASS = range(3)
 
@@ -65,16 +66,20 @@ def workspace(rows: int, leaves: int, bins: int, features: int) -> Space:
 
 @inline
 def _draw(train: Array, stride: float, seed: int, slopes: Array, k: int, rows: Array) -> tuple[int, float]:
-    """Rows at random steps apart. Gives their number, and the variance of their gradients."""
+    """Rows at random steps apart. Gives their number, and the variance of their gradients.
+
+    Of very many rows it takes runs, which come from memory far more quickly.
+    """
     state, at, count, squares, mass = np.uint64(seed), 0.0, 0, 0.0, 1e-30
+    run = 1 if stride < 2 else _RUN
     while True:
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
         at += 1 + np.int64(state >> np.uint64(40)) * (stride - 1) * 2.0**-23
-        if at >= len(train) + 1:
+        if (int(at) - 1) * run >= len(train):
             return count, squares / mass
-        row = train[int(at) - 1]
-        rows[0, count] = row
-        count, squares, mass = count + 1, squares + slopes[0, k, row] ** 2, mass + slopes[1, k, row]
+        for i in range((int(at) - 1) * run, min(int(at) * run, len(train))):
+            row = rows[0, count] = train[i]
+            count, squares, mass = count + 1, squares + slopes[0, k, row] ** 2, mass + slopes[1, k, row]
 
 
 @inline
@@ -182,7 +187,7 @@ def _split(
     """Write a split's condition into the tree, and share the node's rows between its two children."""
     nodes, fails, holds = space.nodes, 2 * split + 1, 2 * split + 2
     histogram, lane, cut = space.histograms[nodes[node, _SLOT]], nodes[node, _LANE], nodes[node, _CUT]
-    feature, mean, mass = np.int64(features[lane]), space.sums[node, _MEAN], space.sums[node, _MASS]
+    feature, mean, mass = int(features[lane]), space.sums[node, _MEAN], space.sums[node, _MASS]
     mask, zero, one, first, end = 0, 0.0, 1.0, nodes[node, _FIRST], nodes[node, _END]
     size = data.sizes[feature]
     if feature < data.ordered:
@@ -211,7 +216,7 @@ def _split(
 
 @kernel
 def grow(
-    data: tuple[Array, ...],
+    data: tuple[Any, ...],
     train: Array,
     features: Array,
     slopes: Array,

@@ -1,6 +1,5 @@
 """Training a mixed network: `train --init auto`."""
 
-from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -9,7 +8,7 @@ from cbptool.errors import DataError, UsageError, count, quote
 from cbptool.learning.intervals import Intervals
 from cbptool.learning.loops import State
 from cbptool.learning.rows import Origin, Rows
-from cbptool.mixed import prepared, sampling, settings
+from cbptool.mixed import blending, prepared, sampling, settings
 from cbptool.mixed.fitting import EPOCHS, Fit, Result
 from cbptool.mixed.network import MixedNetwork
 from cbptool.model.artifact import Document
@@ -21,7 +20,6 @@ from cbptool.stages.explaining import explained
 from cbptool.stages.training.driving import Job, drive
 from cbptool.tables.dataset import Dataset
 
-_CENTRING_ROWS = 200_000
 _FIGURES = {
     "held_out_error": "held-out error {:.2%}",
     "held_out_log_loss": "held-out log loss {:.4f}",
@@ -29,12 +27,6 @@ _FIGURES = {
     "valid_error": "validation error {:.2%}",
     "valid_rmse": "validation RMSE {:.6g}",
 }
-
-
-def _centred(network: MixedNetwork, rows: Rows) -> MixedNetwork:
-    """With the training rows' mean as its mean prediction. A few held-out rows tell little of a heavy tail's."""
-    some = rows.thinned(_CENTRING_ROWS)
-    return replace(network, bias=network.bias + np.float32(some.mean(some.y - network.scores(some.x)[:, 0])))
 
 
 def _judged(rows: Rows, fit: Fit, result: Result) -> Document:
@@ -78,8 +70,7 @@ def train(
     state = drive(job, start, EPOCHS, fit.loop, lambda _, x: rows.answers(fit.result().network, x))
     result, held = fit.result(), table.held_rows
     intervals = Intervals.fit(rows.x[held], result.held[0], rows.y[held]) if rows.numeric else None
-    network = _centred(result.network, rows) if rows.numeric else result.network
-    model = Model(preprocessing, network, rows.target, intervals=intervals)
+    model = Model(preprocessing, blending.levelled(result.network, rows), rows.target, intervals=intervals)
     if isinstance(options.k, int):
         from cbptool.stages.training.condensing import condensed
 
