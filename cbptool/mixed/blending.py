@@ -13,12 +13,13 @@ from cbptool.mixed.network import MixedNetwork
 from cbptool.mixed.prepared import Truth, padded_rows
 
 _AMPLE_ROWS = 150_000
+_CHANCE = 3.0  # The nats that held-out rows may gain over a constant by luck.
 
 
 def blend(held: Truth, bias: Array, members: Array, usual: Array, trust: float) -> Array:
     """Shares of 0 or more for the members' held-out scores less the bias (members, scores, rows), by Newton's method.
 
-    `trust` draws them towards the usual proportions. Their sum is nearly free, so that noise can get none.
+    `trust` draws them towards the usual proportions. Their sum is nearly free, and fades if the gain may be luck.
     """
     members, shares = padded_rows(members), usual.astype(np.float64)
     slopes = buffer(2, *members.shape[1:])
@@ -32,7 +33,10 @@ def blend(held: Truth, bias: Array, members: Array, usual: Array, trust: float) 
         for m in list(range(len(shares))) * 30:
             steps[m] = max(steps[m] + (pulls[m] - (bends[m] * steps).sum()) / bends[m, m], -shares[m])
         shares += steps / max(1, 2 * np.abs(steps).max())
-    return shares
+    constant = held.differentiate(0 * scores + bias[:, None], slopes)
+    gain = held.weights.sum() ** 2 / (np.square(held.weights).sum() + 1e-30) * max(constant - loss, 0)
+    evidence = (gain / (2 * constant + 1e-9) if held.loss == losses.SQUARED else gain) ** 2
+    return np.asarray(shares * evidence / (evidence + _CHANCE**2))
 
 
 def _level_effects(codes: Array, size: int, pulls: Array, masses: Array, dispersion: float) -> Array:

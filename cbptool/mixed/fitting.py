@@ -146,7 +146,5 @@ class Fit:
         of_curves = (taken * [1, *(learner.offset for learner in self._learners)]).sum()
         own = [share * bool(run.best) for share, run in zip(taken[1:], runs, strict=True)]
         forests = [learner.forest(max(run.best, run.finished)) for learner, run in zip(self._rules, runs, strict=False)]
-        network = assemble(
-            rows, curves, of_curves, Forest.joined(forests, own[:kinds]), self._units, own[kinds:]
-        )
+        network = assemble(rows, curves, of_curves, Forest.joined(forests, own[:kinds]), self._units, own[kinds:])
         return Result(network, held, np.add.reduceat(shares, [0, 1, 1 + kinds]))

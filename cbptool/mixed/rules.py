@@ -136,7 +136,7 @@ class RuleLearner:
 
     def finishing_steps(self, best: int) -> int:
         """None if so few rows were held out that the first bag's trees will do."""
-        return math.ceil(best * self._settings.more_trees) * (len(self._bags[0].train) < 0.94 * self._rows.count)
+        return round(best * self._settings.more_trees) * (len(self._bags[0].train) < 0.94 * self._rows.count)
 
     def finish(self, step: int, best: int) -> None:
         """The earlier trees would come out much the same again, so they only get new effects."""
