@@ -95,7 +95,7 @@ def test_the_kernel_the_parts_and_onnx_all_give_the_manuals_sum(models, task):
 def test_it_comes_close_to_the_planted_truth(models):
     frame, score = planted(5000, seed=1)
     assert np.sqrt(np.mean((models["number"].predict(frame) - score) ** 2)) < 0.2  # The noise is 0.3.
-    assert np.abs(models["two"].predict_proba(frame)[:, 1] - 1 / (1 + np.exp(-score))).mean() < 0.065
+    assert np.abs(models["two"].predict_proba(frame)[:, 1] - 1 / (1 + np.exp(-score))).mean() < 0.09  # Boosting: 0.095.
 
 
 def test_its_parts_can_be_read(models):

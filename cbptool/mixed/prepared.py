@@ -100,7 +100,7 @@ class Prepared:
 
 
 def _bags(folds: Array, weights: Array, settings: Settings) -> list[Bag]:
-    """Few rows make up to five bags, which each hold out another fifth. Many make one, which holds out a tenth or less."""
+    """Few rows make up to five bags that each hold out a fifth. Many make one, which holds out a tenth or less."""
     count = int(np.clip(round(settings.bagged_rows / len(folds)), 1, _FOLDS // 2))
     parts = folds // 2 if len(folds) < 2 * settings.bagged_rows else folds
     return [Bag.without((parts == bag) & (parts != bag).any(), weights) for bag in range(count)]

@@ -15,7 +15,7 @@ from cbptool.kernels.simd.operations import fma, load, splat, store
 from cbptool.kernels.simd.vectors import Vector
 
 RULE_ROWS = 4 * LANES
-_ONE, _TWO, _THREE = (np.uint64(vectors * LANES) for vectors in (1, 2, 3))
+_B, _C, _D = (np.uint64(vectors * LANES) for vectors in (1, 2, 3))
 
 
 class Tables(NamedTuple):
@@ -74,45 +74,41 @@ def _read(x: Array, count: int, column: int, net: Tables, space: _Space) -> None
 
 
 @inline
-def _extend(members: Array, at: np.uint64, met: Vector) -> Vector:
+def _extend(members: Array, at: np.uint64, met: Vector, effect: float, total: Vector) -> Vector:
     member = load(members, (0, at)) * met
     store(members, (1, at), member)
-    return member
+    return fma(member, effect, total)
 
 
 @helper
 def _apply_rules(first: int, steps: Array, factors: Array, effects: Array, space: _Space) -> None:
-    """To four vectors of rows, whose first score stays in registers.
+    """To four vectors of rows, one after another, so that their first scores can stay in registers.
 
     Rules that begin alike follow each other, so each step multiplies in one more condition.
     """
-    features, members, scores = space.features, space.members, space.scores
-    sum_a = sum_b = sum_c = sum_d = splat(0.0)
+    cells, members, scores = space.features, space.members, space.scores
+    a = b = c = d = splat(0.0)
     for step in range(len(steps)):
         at, source, mask = np.uint64(steps[step, 0]), np.uint64(steps[step, 1] + first), steps[step, 2]
-        a, b = load(features, (0, source)), load(features, (0, source + _ONE))
-        c, d = load(features, (0, source + _TWO)), load(features, (0, source + _THREE))
+        zero, slope, effect = factors[step, 0], factors[step, 1], factors[step, 2]
         if mask:
-            a, b, c, d = in_set(a, mask), in_set(b, mask), in_set(c, mask), in_set(d, mask)
+            a = _extend(members, at, in_set(load(cells, (0, source)), mask), effect, a)
+            b = _extend(members, at + _B, in_set(load(cells, (0, source + _B)), mask), effect, b)
+            c = _extend(members, at + _C, in_set(load(cells, (0, source + _C)), mask), effect, c)
+            d = _extend(members, at + _D, in_set(load(cells, (0, source + _D)), mask), effect, d)
         else:
-            zero, slope = factors[step, 0], factors[step, 1]
-            a, b, c, d = ramp(a, zero, slope), ramp(b, zero, slope), ramp(c, zero, slope), ramp(d, zero, slope)
-        a, b = _extend(members, at, a), _extend(members, at + _ONE, b)
-        c, d = _extend(members, at + _TWO, c), _extend(members, at + _THREE, d)
-        effect = factors[step, 2]
-        sum_a, sum_b = fma(a, effect, sum_a), fma(b, effect, sum_b)
-        sum_c, sum_d = fma(c, effect, sum_c), fma(d, effect, sum_d)
+            a = _extend(members, at, ramp(load(cells, (0, source)), zero, slope), effect, a)
+            b = _extend(members, at + _B, ramp(load(cells, (0, source + _B)), zero, slope), effect, b)
+            c = _extend(members, at + _C, ramp(load(cells, (0, source + _C)), zero, slope), effect, c)
+            d = _extend(members, at + _D, ramp(load(cells, (0, source + _D)), zero, slope), effect, d)
         if len(scores) > 1 and steps[step, 3] >= 0:
             for k in range(1, len(scores)):
                 effect = effects[np.uint64(steps[step, 3]), k]
-                _add(scores, k, first, effect, (a, b, c, d))
-    _add(scores, 0, first, np.float32(1), (sum_a, sum_b, sum_c, sum_d))
-
-
-@inline
-def _add(scores: Array, k: int, first: int, factor: Any, four: tuple[Vector, ...]) -> None:
-    for i in range(4):
-        store(scores, (k, first + i * LANES), fma(four[i], factor, load(scores, (k, first + i * LANES))))
+                for row in range(0, RULE_ROWS, LANES):
+                    member = load(members, (1, steps[step, 0] + row))
+                    store(scores, (k, first + row), fma(member, effect, load(scores, (k, first + row))))
+    for i, total in enumerate((a, b, c, d)):
+        store(scores, (0, first + i * LANES), load(scores, (0, first + i * LANES)) + total)
 
 
 @kernel
