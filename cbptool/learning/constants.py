@@ -81,7 +81,7 @@ SPHERE_GAIN_RATE = 0.025
 SPHERE_EXTENT_RATE = 0.007
 SPHERE_OUTPUT_RATE = (0.04, 0.02)
 SPHERE_METRIC_RATE = (0.03, 0.022)
-PACE_POWER = 0.4
+PACE_POWER = 0.44
 """The rates grow by this power of the rows, up to 2.5 times, and fall by it again above LARGE_ROWS."""
 SPHERE_OUTPUT_DECAY = 0.03
 SPHERE_METRIC_DECAY = (0.2, 6.0)

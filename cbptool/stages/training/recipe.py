@@ -113,9 +113,7 @@ def _rates(rows: Rows, deviation: float, direct: bool) -> Rates:
         centres = c.SPHERE_CENTRE_RATE * deviation * _clipped((size / 3000) ** c.PACE_POWER, 1, 3)
         outputs, metric = _between(rows, c.SPHERE_OUTPUT_RATE), _between(rows, c.SPHERE_METRIC_RATE)
         rates = Rates(centres, c.SCALE_RATE / 4, c.SPHERE_GAIN_RATE, c.SPHERE_EXTENT_RATE, outputs, c.RATE, metric)
-    return rates.times(
-        _clipped((size / _SMALL_ROWS) ** c.PACE_POWER, 1, 2.5) * min(c.LARGE_ROWS / size, 1) ** c.PACE_POWER
-    )
+    return rates.times(_clipped((size / 400) ** c.PACE_POWER, 1, 2.5) * min(c.LARGE_ROWS / size, 1) ** c.PACE_POWER)
 
 
 def _as_in_the_paper(options: TrainOptions, rows: Rows, deviation: float, direct: bool) -> Recipe:
@@ -150,7 +148,8 @@ def _for_spheres(plan: Recipe, rows: Rows, units: int) -> Recipe:
     dropout = (
         _between(rows, c.SPHERE_DROPOUT) * min(10_000 / size, 1) ** c.LARGE_POWER * _clipped((fewest - 1) / 8, 0, 1)
     )
-    return replace(plan, dropout=dropout, smoothing=_between(rows, c.SPHERE_SMOOTHING))
+    little, much = c.SPHERE_SMOOTHING
+    return replace(plan, dropout=dropout, smoothing=_between(rows, (little * min(size / 2000, 1), much)))
 
 
 def _for_ellipses(plan: Recipe, rows: Rows, units: int) -> Recipe:
