@@ -12,7 +12,6 @@ from cbptool.cbp.parameters import Rates, mapped_rows
 from cbptool.kernels.simd import pool, rounding, team
 from cbptool.kernels.simd.layout import LANES, buffer, floats, pad, padded
 from cbptool.kernels.training import adam, backprop, forward, state
-from cbptool.learning import constants
 from cbptool.learning.rows import Rows
 from cbptool.system import limits
 
@@ -143,12 +142,15 @@ class Engine:
         """Visit these rows in batches; return their summed loss and their mistakes."""
         return self._run(mode, self._batches._replace(order=order, key=key), self.values, schedule)
 
-    def judge(self, rows: Rows, flat: Array) -> tuple[Array, int]:
-        """Each of these rows' loss under these parameters, with nothing disturbed; and their mistakes."""
+    def judge(self, rows: Rows, flat: Array, leniency: float) -> tuple[Array, int]:
+        """Each of these rows' loss under these parameters, with nothing disturbed; and their mistakes.
+
+        `leniency` is added to the probability of a row's class.
+        """
         batches = self._template(rows, _NONE, np.zeros(len(rows), np.float32))._replace(order=np.arange(len(rows)))
         mistakes = self._run(backprop.MEASURE, batches, self._viewing(flat), None)[1]
         residuals = batches.residuals.astype(np.float64)
-        return residuals**2 / 2 if rows.numeric else -np.log(1 - residuals + constants.LEAST_PROBABILITY), mistakes
+        return residuals**2 / 2 if rows.numeric else -np.log(1 - residuals + leniency), mistakes
 
     def error(self, loss: float, wrong: float) -> float:
         """As `Rows.error` has it, from a mean loss and a share of mistakes."""

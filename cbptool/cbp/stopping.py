@@ -31,6 +31,7 @@ class Pace:
     seed: int
     revisit: float
     tolerance: float  # The run goes on while it is within so many standard errors of its best state.
+    leniency: float  # Added to a probability before its loss is judged.
     every_epoch: bool = False  # Else a round of a small table has several.
 
 
@@ -50,11 +51,15 @@ class EarlyStopping:
         steps = math.ceil(len(members[0].engine.rows) / members[0].engine.batch)
         self._span = 1 if pace.every_epoch else max(1, _ROUND_STEPS // steps)
 
+    def _losses(self, states: Sequence[Array]) -> tuple[Array, int]:
+        pairs = zip(self._members, states, strict=True)
+        found = [member.engine.judge(member.judges, values, self._pace.leniency) for member, values in pairs]
+        return np.concatenate([losses for losses, _ in found]), sum(wrong for _, wrong in found)
+
     def _judge(self, states: Sequence[Array]) -> tuple[float, float]:
         """Keep these parameters if they are the best yet. Returns their lead in standard errors, and their error."""
-        found = [member.engine.judge(member.judges, own) for member, own in zip(self._members, states, strict=True)]
-        losses, numbers = np.concatenate([own for own, _ in found]), self._state.numbers
-        error = self._members[0].engine.error(losses.mean(), sum(wrong for _, wrong in found) / len(losses))
+        (losses, wrong), numbers = self._losses(states), self._state.numbers
+        error = self._members[0].engine.error(losses.mean(), wrong / len(losses))
         lead = standard_gain(self._weights * (self.losses - losses)) if "best_epoch" in numbers else math.inf
         if lead > 0:
             self.losses[:] = losses
@@ -94,7 +99,9 @@ class EarlyStopping:
                 average += (descent.values - average) * pull
             lead, error = self._judge(self._averages)
             state.curves.setdefault("held_out_error", []).extend([error] * span)
-            waited = state.epoch >= constants.PATIENCE * numbers["best_epoch"] + constants.LEAST_WAIT * epochs
+            waited = state.epoch >= max(
+                constants.PATIENCE * numbers["best_epoch"] + span, constants.LEAST_WAIT * epochs
+            )
             overfits = waited and not lead > -max(1, self._pace.tolerance)
             if overfits or state.epoch == last or state.hurry() > constants.CHECKED_SHARE:
                 self._turn(go_on=lead > -self._pace.tolerance and numbers["best_epoch"] > 0)
@@ -118,7 +125,7 @@ class EarlyStopping:
 
     def _spoiled(self) -> bool:
         """Whether the finish left the networks clearly worse on the judging rows."""
-        losses = np.concatenate([m.engine.judge(m.judges, m.engine.values.flat)[0] for m in self._members])
+        losses = self._losses([descent.values for descent in self._descents])[0]
         return not standard_gain(self._weights * (self.losses - losses)) > -CLEAR
 
     def finds_signal(self) -> bool:

@@ -13,11 +13,9 @@ CHECKED_SHARE = 0.7
 """Of the schedule. The rest finishes the best state on all rows."""
 AVERAGING = 4.0
 """The parameters that are judged are averaged over about one in so many of the rounds so far."""
-LEAST_PROBABILITY = 0.1
-"""Added to a probability before its loss is judged, so that a few sure mistakes do not end a run that still gains."""
 PATIENCE = 1.5
-LEAST_WAIT = 0.05
-"""A run may stop at this many times its best epoch, plus this share of its schedule."""
+LEAST_WAIT = 0.2
+"""A run may stop at this many times its best epoch, but not before this share of its schedule."""
 TEMPERING = 0.5
 """The power of the held-out rows' temperature that the finished network gets."""
 
@@ -70,6 +68,8 @@ SPHERE_STEPS = (1000.0, 500.0)
 SPHERE_LARGE_EPOCHS = 45
 """The most at LARGE_ROWS."""
 SPHERE_TOLERANCE = 2.0
+SPHERE_LENIENCY = 0.1
+"""Added to a probability before its loss is judged, so that a few sure mistakes do not end a run that still gains."""
 SPHERE_WIDTH = (1.0, 1.8)
 BREADTH_POWER = 0.2
 """With more columns, units start narrower and get more jitter, by this power of the columns."""

@@ -47,5 +47,8 @@ def held_out(y: Array, groups: Array | None, share: float, seed: int) -> Array:
 
 
 def standard_gain(gains: Array) -> float:
-    """The mean of what each row gains from a change, in standard errors of that mean."""
-    return float(gains.mean() / (gains.std() / len(gains) ** 0.5 + 1e-30))
+    """The mean of what each row gains from a change, in standard errors if there were truly no gain.
+
+    It is at most the square root of the rows, so a few rows never make a clear case.
+    """
+    return float(gains.sum() / (np.sqrt(np.square(gains).sum()) + 1e-30))

@@ -155,9 +155,8 @@ def _began(state: State) -> bool:
 
 
 def _stopping(job: Job, members: list[Member], plan: Recipe, state: State) -> EarlyStopping:
-    return EarlyStopping(
-        members, state, Pace(plan.epochs, job.options.seed, plan.revisit, plan.tolerance, job.valid is not None)
-    )
+    pace = Pace(plan.epochs, job.options.seed, plan.revisit, plan.tolerance, plan.leniency, job.valid is not None)
+    return EarlyStopping(members, state, pace)
 
 
 def _members(job: Job, given: Network, plan: Recipe, folds: list[Array]) -> tuple[list[Member], Recipe]:

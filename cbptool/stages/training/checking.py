@@ -50,8 +50,12 @@ def _calibrated(centres: Array, rows: Rows) -> Codebook:
 
 
 def with_own_votes(start: Network, rows: Rows) -> Network:
-    """Equation (4) from these rows alone, since the codebook's calibration has seen the held-out ones."""
-    return replace(start, outputs=embedding.embed(_calibrated(start.centres, rows), 1, start.activation).outputs)
+    """Equation (4) from these rows alone, since calibration has seen the held-out ones. The biases are their shares."""
+    assert rows.target is not None
+    outputs = embedding.embed(_calibrated(start.centres, rows), 1, start.activation).outputs
+    biases = rows.target.loss.best_constant(rows.y, rows.weights, rows.outputs)
+    # A class that the sample lacks is rare, but not as rare as its bias would say.
+    return replace(start, outputs=outputs, biases=np.maximum(biases, -np.log(2 * len(rows))))
 
 
 def _errors(rows: Rows, answers: Array) -> Array:

@@ -92,6 +92,7 @@ class Recipe:
     confined: bool = False  # Centres stay within the rows' range.
     members: int = 1  # Groups of units that learn apart.
     scatter: float = 0.0  # The deviation of the starting scales' logarithms.
+    leniency: float = 1e-7  # Added to a held-out row's probability before its loss is judged.
     tolerance: float = 0.0  # How far held-out loss may rise before the run stops, in standard errors.
 
     def steps(self, rows: Rows) -> int:
@@ -140,6 +141,7 @@ def _for_spheres(plan: Recipe, rows: Rows, units: int) -> Recipe:
             outputs=c.SPHERE_OUTPUT_DECAY, metric=fine * (smooth / fine) ** rows.smoothness, scales=c.SCALE_DECAY
         ).times(1 / size),
         tolerance=c.SPHERE_TOLERANCE,
+        leniency=c.SPHERE_LENIENCY,
     )
     if rows.numeric:
         return replace(plan, jitter=plan.jitter / 2)

@@ -134,7 +134,8 @@ def train(data: Dataset, model: Model | None, options: TrainOptions, began: floa
         return mixed.train(data, model, options, valid, deadline)
     rows, model = _start(data, model, options)
     checked = None if valid is None else preparing.inherited(valid, model.preprocessing, model.target)
-    model, report = _learned(Job(rows.balanced(options.balance), options, checked, deadline), model)
+    judges = None if checked is None else checked.balanced(options.balance)
+    model, report = _learned(Job(rows.balanced(options.balance), options, judges, deadline), model)
     name, words = ("rmse", "RMSE {:.6g}") if rows.numeric else ("error", "error {:.2%}")
     report["units"], errors = len(model.classifier), "training " + words.format(report[name])
     if options.until_correct:
