@@ -6,6 +6,7 @@ with ours, in turn from a data frame. --worth measures the mixed network's setti
 
 import csv
 import sys
+import time
 from dataclasses import fields, replace
 from functools import partial
 from unittest.mock import patch
@@ -19,6 +20,7 @@ import cbptool
 from cbptool.kernels.simd import pool
 from cbptool.mixed import settings
 
+WORTH_ROWS = 12_000
 NAMES = {"ours": "cbptool", "catboost": "CatBoost", "lightgbm": "LightGBM"}
 
 
@@ -36,9 +38,9 @@ def frames(kind, name):
     return list(zip(both, targets, strict=True))
 
 
-def ours(frame, y, number, threads):
+def ours(frame, y, number, threads, seed=0):
     data = cbptool.Dataset.from_arrays(frame, y, task="number" if number else "classes")
-    model = cbptool.train(data, init="auto", tune=ASKED.tune, threads=threads)
+    model = cbptool.train(data, init="auto", tune=ASKED.tune, threads=threads, seed=seed)
     return model.predict if number else model.predict_proba
 
 
@@ -111,24 +113,37 @@ def classic_sets():
 
 
 def worth(names):
-    """Each setting halved and doubled. A quarter of each training file judges what the rest has taught."""
+    """Each setting lowered and raised, on the smaller tables. A quarter of each training file judges the rest."""
     splits = []
     for kind in ("classes", "numbers"):
         for row in listed(ASKED.data / "tables" / kind):
             frame, y = frames(kind, row["data"])[0]
             held = np.random.default_rng(0).permutation(len(y)) % 4 == 0
-            splits.append(((frame[~held], y[~held]), (frame[held], y[held]), kind == "numbers"))
+            if len(y) < WORTH_ROWS:
+                splits.append(((frame[~held], y[~held]), (frame[held], y[held]), kind == "numbers"))
 
-    def measured(**changes):
+    def measured(seed=0, **changes):
+        began = time.process_time()
         with patch.object(settings, "USUAL", replace(settings.USUAL, **changes)):
-            return geometric([race({"ours": ours}, *split)["ours"][:2] for split in splits])
+            losses = [loss(ours(*train, number, 1, seed)(test[0]), test[1]) for train, test, number in splits]
+        return np.array([geometric(losses), time.process_time() - began])
 
-    usual, lines = measured(), []
+    def changed(**changes):
+        return "{:+.2%}, {:+.0%}".format(*measured(**changes) / usual - 1)
+
+    usual = measured()
+    lines = [["Another seed", "", changed(seed=1), changed(seed=2)]]
     for name in names or [field.name for field in fields(settings.USUAL)]:
         value = getattr(settings.USUAL, name)
-        changes = [measured(**{name: type(value)(value * factor)}) / usual - 1 for factor in (0.5, 2)]
-        lines.append([f"`{name}`", value, *(f"{own:+.2%}, {time:+.0%}" for own, time in changes)])
-    show("mixed worth", ["Setting", "Value", "Halved: loss, time", "Doubled"], lines)
+        lines.append([f"`{name}`", value, *(changed(**{name: _scaled(name, value, by)}) for by in (1 / 3, 3))])
+        print(*lines[-1], file=sys.stderr)
+    show("mixed worth", ["Setting", "Value", "A third of it: loss, time", "Three times it"], lines)
+
+
+def _scaled(name, value, factor):
+    """Shares stay at or below 1."""
+    most = 1 if name in ("rank_share", "curve_step", "rule_offset", "unit_offset") else np.inf
+    return type(value)(min(max(value * factor, isinstance(value, int)), most))
 
 
 def show(mark, header, lines):

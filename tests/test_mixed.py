@@ -160,6 +160,12 @@ def test_without_a_signal_it_is_not_sure(rows):
     assert np.abs(trained(frame).predict_proba(planted(500, seed=1)[0]) - 0.5).mean() < (0.15 if rows == 20 else 0.05)
 
 
+def test_twenty_rows_that_come_apart_leave_some_doubt():
+    x = np.random.default_rng(0).normal(size=(500, 3))
+    model = cbptool.train(cbptool.Dataset.from_arrays(x[:20], x[:20, 0] > 0), init="auto")
+    assert np.mean(model.predict(x) == (x[:, 0] > 0)) > 0.9 and model.predict_proba(x).max(1).mean() < 0.97
+
+
 def test_constant_columns_give_the_shares_and_a_constant_target_itself():
     frame = pd.DataFrame({"a": [1.0] * 40, "b": [1.0] * 39 + [2.0], "y": [0, 0, 0, 1] * 10})
     assert trained(frame).predict_proba(frame)[:39, 1] == pytest.approx(0.25, abs=0.05)

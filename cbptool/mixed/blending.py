@@ -16,27 +16,42 @@ _AMPLE_ROWS = 150_000
 _CHANCE = 3.0  # The nats that held-out rows may gain over a constant by luck.
 
 
+def _doubted(held: Truth, members: Array) -> tuple[Truth, Array]:
+    """With half a row more in the wrong class, so that a few rows which are all right leave some doubt."""
+    rows = members.shape[2]
+    if held.loss == losses.SQUARED or not rows:
+        return held, padded_rows(members)
+    some = np.arange(0, rows, -(-rows // 100))
+    y = np.append(held.y[:rows], (held.y[some] + 1) % max(2, members.shape[1]))
+    weights = np.append(held.weights[:rows], np.full(len(some), 0.5 / len(some)))
+    return Truth(held.loss, padded_rows(y), padded_rows(weights)), padded_rows(np.dstack([members, members[..., some]]))
+
+
+def _credibility(held: Truth, constant: float, loss: float) -> float:
+    """From 0 to 1: how far a mean loss below a constant's is beyond luck."""
+    rows = held.weights.sum() ** 2 / (np.square(held.weights).sum() + 1e-30)
+    gain = np.log((constant + 1e-9) / (loss + 1e-9)) / 2 if held.loss == losses.SQUARED else constant - loss
+    return float(1 - 1 / (1 + (rows * max(gain, 0) / _CHANCE) ** 2))
+
+
 def blend(held: Truth, bias: Array, members: Array, usual: Array, trust: float) -> Array:
     """Shares of 0 or more for the members' held-out scores less the bias (members, scores, rows), by Newton's method.
 
     `trust` draws them towards the usual proportions. Their sum is nearly free, and fades if the gain may be luck.
     """
-    members, shares = padded_rows(members), usual.astype(np.float64)
+    (held, members), shares = _doubted(held, members), usual.astype(np.float64)
     slopes = buffer(2, *members.shape[1:])
     prior = trust * (np.eye(len(usual)) - 0.9 * np.outer(usual, usual) / np.square(usual).sum())
-    for _ in range(4):
+    for _ in range(5):
         scores = np.einsum("m,mkr->kr", shares.astype(np.float32), members) + bias[:, None]
         loss = held.differentiate(scores, slopes)
         unit = loss + 1e-9 if held.loss == losses.SQUARED else 1.0
         pulls = np.einsum("mkr,kr->m", members, slopes[0]) / unit - (prior * (shares - usual)).sum(1)
         bends, steps = np.einsum("mkr,nkr->mn", members * slopes[1], members) / unit + prior, np.zeros(len(shares))
-        for m in list(range(len(shares))) * 30:
-            steps[m] = max(steps[m] + (pulls[m] - (bends[m] * steps).sum()) / bends[m, m], -shares[m])
-        shares += steps / max(1, 2 * np.abs(steps).max())
-    constant = held.differentiate(0 * scores + bias[:, None], slopes)
-    gain = held.weights.sum() ** 2 / (np.square(held.weights).sum() + 1e-30) * max(constant - loss, 0)
-    evidence = (gain / (2 * constant + 1e-9) if held.loss == losses.SQUARED else gain) ** 2
-    return np.asarray(shares * evidence / (evidence + _CHANCE**2))
+        for m in list(range(len(shares))) * 20:
+            steps[m] = max(steps[m] + (pulls[m] - bends[m] @ steps) / bends[m, m], -shares[m])
+        shares += steps / max(1, 2 * np.abs(steps).max(), 2 * abs(steps.sum()) / (shares.sum() + 0.1))
+    return shares * _credibility(held, held.differentiate(0 * scores + bias[:, None], slopes), loss)
 
 
 def _level_effects(codes: Array, size: int, pulls: Array, masses: Array, dispersion: float) -> Array:

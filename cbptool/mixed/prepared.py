@@ -102,7 +102,7 @@ class Prepared:
 def _bags(folds: Array, weights: Array, settings: Settings) -> list[Bag]:
     """Few rows make up to five bags that each hold out a fifth. Many make one, which holds out a tenth or less."""
     count = int(np.clip(round(settings.bagged_rows / len(folds)), 1, _FOLDS // 2))
-    parts = folds // 2 if len(folds) < 2 * settings.bagged_rows else folds
+    parts = folds % (_FOLDS // 2) if len(folds) < 2 * settings.bagged_rows else folds
     return [Bag.without((parts == bag) & (parts != bag).any(), weights) for bag in range(count)]
 
 
@@ -119,7 +119,8 @@ def _laid_out(live: list[Feature], rows: int) -> tuple[Array, Array]:
 def prepare(rows: Rows, levels: Array, settings: Settings, seed: int) -> Prepared:
     """From compact rows. `levels` is 0 for a number."""
     number = _FOLDS * max(1, len(rows) // (_FOLDS * _AMPLE_ROWS))
-    folds, classes = held_out.folds(rows.y, rows.groups, number, seed), len(rows.classes)
+    groups = rows.groups if rows.groups is not None and np.ptp(rows.groups) else None  # One cannot be split.
+    folds, classes = held_out.folds(rows.y, groups, number, seed), len(rows.classes)
     tenths = folds % _FOLDS
 
     def describe(c: int) -> Column:

@@ -7,7 +7,7 @@ from numba.core import types
 
 from cbptool.kernels.simd.jit import inline
 from cbptool.kernels.simd.layout import LANES
-from cbptool.kernels.simd.operations import maximum, minimum
+from cbptool.kernels.simd.operations import maximum_positive, minimum_positive
 from cbptool.kernels.simd.vectors import FLOATS, I32, INTEGERS, Primitive, Vector, primitive, spread, vector
 
 GROUPS = 32
@@ -51,4 +51,5 @@ in_set = primitive(vector, "vector", "integer")(_in_set)
 
 @inline
 def ramp(places: Vector, zero: Any, slope: Any) -> Vector:
-    return minimum(maximum((places - zero) * slope, 0.0), 1.0)
+    """Negative floats are negative as integers too, so the quick comparisons serve."""
+    return minimum_positive(maximum_positive((places - zero) * slope, 0.0), 1.0)
