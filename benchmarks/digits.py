@@ -25,7 +25,7 @@ import cbptool
 
 STAGES = {
     "Reading and unzipping": ("dataset.py", "read"),
-    "Stroke features and principal axes": ("sample.py", "fitted"),
+    "Stroke features and principal axes": ("preparing.py", "fitted"),
     "quantize": ("stages/quantize.py", "quantize"),
     "calibrate": ("stages/calibrate.py", "calibrate"),
     "convert": ("stages/convert.py", "convert"),

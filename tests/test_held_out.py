@@ -80,8 +80,8 @@ def test_a_class_of_one_row_is_learned_but_not_overrated():
 def test_validation_data_takes_the_place_of_held_out_rows():
     train, valid = thresholds(600, 0), thresholds(600, 1)
     flipped = Dataset.from_arrays(valid.table.numbers[:, :12], ~cbptool.train(train, init="vq").predict(valid))
-    assert cbptool.train(train, init="vq", valid=valid).report["best_epoch"] > 3
-    assert cbptool.train(train, init="vq", valid=flipped).report["best_epoch"] == 0
+    agreeing, opposed = (cbptool.train(train, init="vq", valid=own) for own in (valid, flipped))
+    assert cbptool.evaluate(valid, agreeing)["log_loss"] < 0.45 and cbptool.evaluate(valid, opposed)["log_loss"] > 0.55
 
 
 @pytest.mark.parametrize("share", [0.3, 0.9])

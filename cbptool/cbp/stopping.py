@@ -63,18 +63,19 @@ class EarlyStopping:
         lead = standard_gain(self._weights * (self.losses - losses)) if "best_epoch" in numbers else math.inf
         if lead > 0:
             self.losses[:] = losses
-            numbers.update(best_epoch=self._state.epoch, best_error=error)
+            numbers["best_epoch"] = self._state.epoch
             for descent, values in zip(self._descents, states, strict=True):
                 descent.best[:] = values
         return lead, error
 
-    def _begin(self) -> None:
-        """The constant is the first to beat, and the start the second."""
+    def _begin(self) -> Array:
+        """The constant is the first to beat, and the start the second. Returns the constant's losses."""
         for member, descent in zip(self._members, self._descents, strict=True):
             descent.chances[member.held] = 0
         self._judge([_constant(member.engine) for member in self._members])
-        self._constant = self.losses.copy()
+        baseline = self.losses.copy()
         self._judge(self._averages)
+        return baseline
 
     def _round(self, span: int) -> Generator[bool, None, bool]:
         for member in self._members:
@@ -99,10 +100,8 @@ class EarlyStopping:
                 average += (descent.values - average) * pull
             lead, error = self._judge(self._averages)
             state.curves.setdefault("held_out_error", []).extend([error] * span)
-            waited = state.epoch >= max(
-                constants.PATIENCE * numbers["best_epoch"] + span, constants.LEAST_WAIT * epochs
-            )
-            overfits = waited and not lead > -max(1, self._pace.tolerance)
+            patience = max(constants.PATIENCE * numbers["best_epoch"] + span, constants.LEAST_WAIT * epochs)
+            overfits = state.epoch >= patience and not lead > -max(1, self._pace.tolerance)
             if overfits or state.epoch == last or state.hurry() > constants.CHECKED_SHARE:
                 self._turn(go_on=lead > -self._pace.tolerance and numbers["best_epoch"] > 0)
             yield True
@@ -130,8 +129,8 @@ class EarlyStopping:
 
     def finds_signal(self) -> bool:
         """Run only for as long as it takes to beat the constant clearly; returns whether that happened."""
-        self._begin()
-        return any(standard_gain(self._weights * (self._constant - self.losses)) > CLEAR for _ in self._checked())
+        baseline = self._begin()
+        return any(standard_gain(self._weights * (baseline - self.losses)) > CLEAR for _ in self._checked())
 
     def loop(self) -> Loop:
         state = self._state
@@ -143,7 +142,8 @@ class EarlyStopping:
             if not (yield from self._round(span)):
                 break
             yield True
-        if ("finish" not in state.numbers and state.epoch + ("diverged" in state.numbers)) or self._spoiled():
+        # Time may run out within the first epoch of a large table, before there is any best state but the start.
+        if (state.epoch and "finish" not in state.numbers) or self._spoiled():
             for descent in self._descents:
                 descent.values[:] = descent.best
 

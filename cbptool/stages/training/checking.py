@@ -28,6 +28,8 @@ def held_rows(job: Job, members: int) -> list[Array] | None:
     rows = job.rows
     if job.valid is not None:
         return [np.zeros(len(rows), bool)] * members
+    if len(rows) < 2 * constants.FOLDS:
+        return None
     number = max(constants.FOLDS, members, len(rows) // constants.JUDGING_ROWS)
     folds = held_out.folds(rows.y, rows.groups, number, job.options.seed)
     held = [folds == member for member in range(members)]
