@@ -11,7 +11,7 @@ import cbptool
 from cbptool.features import constants as of_features
 from cbptool.learning import constants as of_training
 
-MODULES = (of_features, of_training)
+MODULES = (of_training, of_features)
 FSM = ("NODES", "FSM_EPOCHS", "MOVING_RATE", "WIDENING_RATE")
 SHARES = ("CHECKED_SHARE",)  # These stay below 1.
 FLOOR = 0.02  # Added to a log loss, so that a set which is nearly all right does not decide the mean.

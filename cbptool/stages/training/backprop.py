@@ -145,9 +145,10 @@ def _on_all_rows(job: Job, model: Model, given: Network, plan: Recipe, some: Row
 
 def _collapsed(outcome: _Outcome, given: Network, some: Rows) -> bool:
     """Regularisation may double the start's mistakes on its own rows, but not add a quarter of the rows too."""
-    if some.numeric or (error := some.error(_answers(outcome.network, some, outcome.mapping))) < 0.25:
-        return False
-    return error > 2 * some.error(_answers(given, some)) + 0.25
+    error = some.error(_answers(outcome.network, some, outcome.mapping))
+    if "diverged" in outcome.state.numbers:  # Then no allowance is due.
+        return error > some.error(_answers(given, some))
+    return not some.numeric and error > 0.25 and error > 2 * some.error(_answers(given, some)) + 0.25
 
 
 def _began(state: State) -> bool:
