@@ -102,7 +102,8 @@ def test_there_is_a_stored_model_of_each_kind():
 def test_stored_models_open_and_predict_as_they_did(path):
     expected, model = json.loads(path.with_suffix(".json").read_text()), cbptool.load(path)
     data = cbptool.read_data(ROOT / "sample_data" / expected["data"]).take(slice(None, None, expected["every"]))
-    assert model.predict(data).tolist() == pytest.approx(expected["predictions"], rel=1e-4)
+    said = expected["predictions"]
+    assert model.predict(data).tolist() == (said if model.classes else pytest.approx(said, rel=1e-4))
     if "probabilities" in expected:
         assert model.predict_proba(data) == pytest.approx(np.array(expected["probabilities"]), abs=1e-4)
     if "effects" in expected:

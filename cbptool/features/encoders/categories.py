@@ -73,23 +73,28 @@ class Categories:
             return ""
         return NUMBER if _is_number(cell, self.unit) else cell
 
-    def codes(self, inputs: Inputs) -> Array:
-        """Each row's place among the levels, or -1."""
+    def _matched(self, inputs: Inputs) -> tuple[Array, Array]:
+        """The table's own code for each row, and each such code's place among the levels, or -1."""
         if self.column not in inputs.places:  # Only sparse tables lack columns.
-            return np.full(len(inputs.table), cells.match(["0"], self.levels)[0])
+            return np.zeros(len(inputs.table), np.uint8), np.array(cells.match(["0"], self.levels))
         text = inputs.table.text(inputs.places[self.column])
         levels = [self._level(cell, inputs) for cell in text.levels]
-        places = [self._places.get(level, -1) for level in levels]
-        codes = text.mapped(cells.match(levels, self.levels) if -1 in places else places, np.int32)
-        if -1 in places:
-            gaps = text.mapped([not level for level in levels], bool) & (codes < 0)
-            inputs.found_gaps(self.column, slice(None), gaps)
-            inputs.found_categories(self.column, (codes < 0) & ~gaps)
-        return codes
+        exact = [self._places.get(level, -1) for level in levels]
+        places = np.array(cells.match(levels, self.levels) if -1 in exact else exact, np.int32)
+        if -1 in exact:
+            unknown, gaps = text.mapped(places < 0, bool), text.mapped([not level for level in levels], bool)
+            inputs.found_gaps(self.column, slice(None), unknown & gaps)
+            inputs.found_categories(self.column, unknown & ~gaps)
+        return text.codes, places
+
+    def codes(self, inputs: Inputs) -> Array:
+        """Each row's place among the levels, or -1."""
+        codes, places = self._matched(inputs)
+        return places[codes]
 
     def encode(self, inputs: Inputs) -> Blocks:
-        codes, table = self.codes(inputs), self.table
-        return lambda rows: table.take(codes[rows], axis=0)
+        (codes, places), table = self._matched(inputs), self.table
+        return lambda rows: table.take(places.take(codes[rows]), axis=0)
 
     def row(self, record: Record) -> list[float] | None:
         cell = record[self.column]
