@@ -187,6 +187,13 @@ def test_two_columns_among_a_thousand_and_wild_cells():
     assert np.mean(model.predict(x[600:]) == y[600:]) > 0.92
 
 
+def test_the_middle_of_many_columns_where_no_row_lies_gets_a_middling_answer():
+    x = np.random.default_rng(0).normal(size=(1500, 400))
+    y = x[:, :200].sum(1)
+    model = cbptool.train(cbptool.Dataset.from_arrays(x, y, task="number"), init="auto")
+    assert abs(model.predict(np.zeros((1, 400)))[0]) < y.std() / 2
+
+
 def test_a_category_of_thousands_of_levels_gives_its_means_and_no_more():
     rng = np.random.default_rng(0)
     levels, noise, effects = rng.integers(2000, size=12_000), rng.integers(2000, size=12_000), rng.normal(size=2000)

@@ -71,7 +71,7 @@ def levelled(network: MixedNetwork, rows: Rows) -> MixedNetwork:
     truth, scores = Truth.of(rows.y, rows.weights, network.classes), padded_rows(network.scores(rows.x).T)
     slopes, bias, curves = buffer(2, *scores.shape), network.bias.astype(np.float64), network.curves.copy()
     pulls, masses = slopes[:, :, : len(rows)]
-    for column in np.flatnonzero(network.levels >= GROUPS):
+    for column in np.flatnonzero(network.levels >= GROUPS).tolist():
         own, levels = network.slots_of(column), network.levels[column]
         codes = np.fmin(rows.x[:, column], levels).astype(np.intp)
         truth.differentiate(scores, slopes)

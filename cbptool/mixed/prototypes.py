@@ -17,6 +17,7 @@ from cbptool.mixed.settings import Settings
 _STEPS = 20
 _MOST_UNITS = 512  # Of one bag.
 _AMPLE_ROWS = 50_000  # More rows than these get no more units.
+_MOST_EXTENT = 1.0  # In many columns no row is near a centre, and one that came there would get a huge vote.
 _ROWS_PER_UNIT = 10  # That the quantizer sees.
 _NOTHING = np.empty((0, 0), np.float32)
 
@@ -80,7 +81,7 @@ class PrototypeLearner:
         table = np.column_stack([rates, decays, np.tile([-1e9, 1e9], (8, 1))]).repeat(np.diff([0, *at]), 0)
         for row, feature in enumerate(self._rows.features[: at.scales]):
             table[row, 2:] = feature.places[[0, -1]]
-        table[at.costs : at.gains, 2] = 0
+        table[at.costs : at.gains, 2], table[at.extents, 3] = 0, _MOST_EXTENT
         return floats(table)
 
     def _start(self, bag: int, curves: Curves) -> None:
@@ -100,14 +101,16 @@ class PrototypeLearner:
         centres = _times(_quantize(floats(np.hstack([scaled, told])), self.units), x.T)
         distances = _distances(scaled, centres * stretch)
         nearest = distances.min(1).mean()
-        gain = settings.sharpness / max(distances.mean() - nearest, 1e-3 * nearest + 1e-3)
+        gain = settings.sharpness / max(
+            distances.mean() - nearest, settings.sharpness * nearest / (_MOST_EXTENT + 1) + 1e-3
+        )
         values, shares = self.arrays["state"][bag, 0], centres[:, rows.ordered :].T
         values[: at.scales] = centres[:, : rows.ordered].T
         # The squared distance of a group's indicator from the shares, as a cost for each group.
         tops = np.maximum.reduceat(shares, self.firsts - at.costs)
         values[at.costs : at.gains] = 2 * (tops[owners - rows.ordered] - shares)
         least = (metric[owners, None] * shares**2).sum(0) + (metric[rows.ordered :, None] * (1 - 2 * tops)).sum(0)
-        values[at.extents] = gain * (nearest - least)
+        values[at.extents] = np.minimum(gain * (nearest - least), _MOST_EXTENT)
         values[at.metric :].ravel()[: len(metric)] = np.log(gain * metric)
         self.arrays["state"][bag, 3] = self.arrays["best"][bag] = values
 

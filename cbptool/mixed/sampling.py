@@ -33,7 +33,7 @@ def drawn(flow: Flow, rows: Rows, seed: int) -> Rows:
         weights = weights[picks] / chances[picks]
         rows = Rows(rows.x, rows.y[picks], weights, rows.target, None if rows.groups is None else rows.groups[picks])
     limits.check_memory("--init auto", _CELL_BYTES * len(weights) * flow.width, "use fewer rows, or --ignore")
-    x = np.empty((len(weights), flow.width), order="F")
+    x = np.empty((len(weights), flow.width))
 
     def fill(place: slice, block: Array) -> None:
         if len(x) == flow.rows:
