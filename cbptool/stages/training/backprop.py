@@ -201,7 +201,7 @@ def _trained(job: Job, model: Model, some: Rows) -> tuple[_Outcome, Recipe]:
     assert isinstance(given, Network)
     planned = partial(recipe, options, job.rows, given, starts.deviation(some.x), dense)
     plan = planned(checked=True)
-    folds = checking.held_rows(job, plan.members) if options.stops_early else None
+    folds = checking.held_rows(job, plan) if options.stops_early else None
     if folds and _is_small(job):
         state = State(clock=job.clock(0.3))
         if dense or _stopping(job, *_members(job, given, plan, folds), state).finds_signal():

@@ -17,20 +17,23 @@ from cbptool.learning.predictor import Predictor
 from cbptool.learning.rows import Rows
 from cbptool.stages.common import ESTIMATE_ROWS
 from cbptool.stages.training.driving import Job
+from cbptool.stages.training.recipe import Recipe
 from cbptool.vq.codebook import Codebook
 from cbptool.vq.lloyd import kmeans
 
 _MEDIAN_SQUARE = 0.455  # Of a normal error, as a share of its variance.
 
 
-def held_rows(job: Job, members: int) -> list[Array] | None:
+def held_rows(job: Job, plan: Recipe) -> list[Array] | None:
     """Which rows each member keeps back: none with --valid. None if training has no way to check itself."""
-    rows = job.rows
+    rows, members = job.rows, plan.members
     if job.valid is not None:
         return [np.zeros(len(rows), bool)] * members
     if len(rows) < 2 * constants.FOLDS:
         return None
     number = max(constants.FOLDS, members, len(rows) // constants.JUDGING_ROWS)
+    if not (plan.scatter or rows.numeric):  # Spheres are only watched for gross faults, which fewer rows show.
+        number *= 2
     folds = held_out.folds(rows.y, rows.groups, number, job.options.seed)
     held = [folds == member for member in range(members)]
     if not rows.numeric:  # A network cannot be judged on a class that it has never seen.
