@@ -100,7 +100,7 @@ def tempered(network: Network, judges: Rows, scores: Array) -> Network:
     return replace(network, temperature=max(1.0, temperature_of(scores, judges) ** constants.TEMPERING))
 
 
-def intervals(members: list[Member], judges: Rows, scores: Array, mapping: Array | None) -> Intervals:
+def intervals(members: list[Member], judges: Rows, scores: Array, mapping: Array | None) -> Intervals | None:
     """From single members' errors. Their average errs less, by just the variance between them."""
     x, errors = judges.thinned(1024).x, scores[:, 0] - judges.y
     found = (member.engine.result() for member in members)
