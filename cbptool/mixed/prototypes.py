@@ -17,7 +17,8 @@ from cbptool.mixed.settings import Settings
 _STEPS = 20
 _MOST_UNITS = 512  # Of one bag.
 _AMPLE_ROWS = 50_000  # More rows than these get no more units.
-_MOST_EXTENT = 1.0  # In many columns no row is near a centre, and one that came there would get a huge vote.
+# In many columns no row is near a centre, and with a large extent one that came there would get a huge vote.
+_FIRST_EXTENT, _MOST_EXTENT = 1.0, 4.0
 _ROWS_PER_UNIT = 10  # That the quantizer sees.
 _NOTHING = np.empty((0, 0), np.float32)
 
@@ -102,7 +103,7 @@ class PrototypeLearner:
         distances = _distances(scaled, centres * stretch)
         nearest = distances.min(1).mean()
         gain = settings.sharpness / max(
-            distances.mean() - nearest, settings.sharpness * nearest / (_MOST_EXTENT + 1) + 1e-3
+            distances.mean() - nearest, settings.sharpness * nearest / (_FIRST_EXTENT + 1) + 1e-3
         )
         values, shares = self.arrays["state"][bag, 0], centres[:, rows.ordered :].T
         values[: at.scales] = centres[:, : rows.ordered].T
@@ -110,7 +111,7 @@ class PrototypeLearner:
         tops = np.maximum.reduceat(shares, self.firsts - at.costs)
         values[at.costs : at.gains] = 2 * (tops[owners - rows.ordered] - shares)
         least = (metric[owners, None] * shares**2).sum(0) + (metric[rows.ordered :, None] * (1 - 2 * tops)).sum(0)
-        values[at.extents] = np.minimum(gain * (nearest - least), _MOST_EXTENT)
+        values[at.extents] = np.minimum(gain * (nearest - least), _FIRST_EXTENT)
         values[at.metric :].ravel()[: len(metric)] = np.log(gain * metric)
         self.arrays["state"][bag, 3] = self.arrays["best"][bag] = values
 
