@@ -78,10 +78,9 @@ def summed_up(rows, cells, worst):
 
 
 def real_tables(kind):
-    peers = [] if ASKED.peers is None else [name for name in PEERS if name in (ASKED.peers or PEERS)]
-    learners, losses, times = {"ours": ours} | {name: PEERS[name] for name in peers}, [], []
+    peers, losses, times = list(LEARNERS)[1:], [], []
     for row in listed(ASKED.data / "tables" / kind):
-        found = race(learners, *frames(kind, row["data"]), kind == "numbers")
+        found = race(LEARNERS, *frames(kind, row["data"]), kind == "numbers")
         own, catboost, lightgbm = (found[name][0] if name in found else float(row[name]) for name in NAMES)
         losses.append((row["data"], [own / catboost, lightgbm / catboost], f"{own:.5g}", f"{catboost:.5g}"))
         print(row["data"], {name: own.round(5).tolist() for name, own in found.items()}, file=sys.stderr)
@@ -160,10 +159,13 @@ ASKED = arguments(
     runs={"type": int, "default": 1, "help": "runs of each learner"},
     threads={"type": int, "default": pool.threads()},
 )
+LEARNERS = {"ours": ours} | {name: PEERS[name] for name in ([] if ASKED.peers is None else ASKED.peers or PEERS)}
 
 if __name__ == "__main__":
     with pool.budget(ASKED.threads):
-        cbptool.train(cbptool.Dataset.from_arrays(np.arange(80.0)[:, None], np.arange(80) // 40), init="auto")
+        few = pd.DataFrame({"x": np.arange(200.0)})
+        for fit in LEARNERS.values():  # Imports and compiling are not timed.
+            fit(few, np.arange(200) // 100, False, ASKED.threads)(few)
         if ASKED.worth is None:
             real_tables("classes")
             real_tables("numbers")
