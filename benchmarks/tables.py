@@ -163,7 +163,7 @@ LEARNERS = {"ours": ours} | {name: PEERS[name] for name in ([] if ASKED.peers is
 
 if __name__ == "__main__":
     with pool.budget(ASKED.threads):
-        few = pd.DataFrame({"x": np.arange(200.0)})
+        few = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200)})
         for fit in LEARNERS.values():  # Imports and compiling are not timed.
             fit(few, np.arange(200) // 100, False, ASKED.threads)(few)
         if ASKED.worth is None:
