@@ -107,7 +107,7 @@ def usable(data: Dataset, schema: Schema, supervised: bool, known: Target | None
         if known is None and found.target.names:
             _warn_of_lone_rows(data, found.y, found.target.names)
         return Usable(data, found.y, weights, found.target, groups_of(data, schema))
-    return Usable(data, np.zeros(len(data), np.int32), weights, None, groups_of(data, schema))
+    return Usable(data, np.zeros(len(data), np.int32), weights, None, None)
 
 
 def fitted(data: Dataset, options: PrepareOptions, supervised: bool, mix: bool = True) -> tuple[Preprocessing, Rows]:

@@ -1,23 +1,21 @@
 """Rows that are exact copies. They stay on one side of any split, or a model would be judged on rows that it knows."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.tables.schema import Schema
 from cbptool.tables.table import Table
 
-_BLOCK_CELLS = 1 << 16
+_BLOCK_CELLS = 1 << 18
 _FIRST_COLUMNS = 3  # In most tables of measurements, these alone tell all rows apart.
 _BEYOND_CHANCE = 8  # Columns that go together give up to about so many times the copies of independent ones.
 _COMMON_SHARE, _COMMON_TIMES = 0.02, 10  # Past both, a row is a common state, such as all zeros, and no copy.
 _PAIRS, _PAIR_CELLS = 4096, 1 << 19
 
 
-def _cells(table: Table, places: Sequence[int], rows: slice, codes: dict[int, Array]) -> Array:
+def _cells(table: Table, places: Array, rows: slice, codes: dict[int, Array]) -> Array:
     """Numbers that are equal where the cells are, and so are their bits."""
-    block = table.block(rows, np.array(places))
+    block = table.block(rows, places)
     if block.dtype == np.uint8 and not codes:
         return block
     block = np.add(block, 0.0, dtype=np.float64, order="C")  # Makes -0 into 0.
@@ -27,11 +25,12 @@ def _cells(table: Table, places: Sequence[int], rows: slice, codes: dict[int, Ar
     return np.asarray(block)
 
 
-def _text_codes(table: Table, places: Sequence[int]) -> dict[int, Array]:
-    return {column: table.text(place).codes for column, place in enumerate(places) if table.kind(place) == "text"}
+def _text_codes(table: Table, places: Array) -> dict[int, Array]:
+    apart = [(column, place) for column, place in enumerate(places.tolist()) if place in table.columns]
+    return {column: table.text(place).codes for column, place in apart if table.kind(place) == "text"}
 
 
-def _hashes(table: Table, places: Sequence[int]) -> Array:
+def _hashes(table: Table, places: Array) -> Array:
     factors = np.random.default_rng(0).integers(2**63, size=len(places), dtype=np.uint64) * np.uint64(2) + np.uint64(1)
     hashes, size = np.empty(len(table), np.uint64), max(16, _BLOCK_CELLS // len(places))
     codes = _text_codes(table, places)
@@ -63,7 +62,7 @@ def _numbered(firsts: Array) -> Array:
     return np.asarray((np.cumsum(firsts == np.arange(len(firsts))) - 1)[firsts])
 
 
-def _chance_of_a_match(table: Table, places: Sequence[int]) -> float:
+def _chance_of_a_match(table: Table, places: Array) -> float:
     """That two rows agree in every column, were the columns independent."""
     pairs = int(np.clip(_PAIR_CELLS // len(places), 64, _PAIRS))
     some = table.take(np.random.default_rng(0).integers(len(table), size=2 * pairs))
@@ -80,8 +79,8 @@ def numbered(keys: Array) -> Array:
 def groups_of(table: Table, schema: Schema) -> Array | None:
     """Each row's group of copies. None if no inputs repeat, or so few rows are possible that they must."""
     located = schema.locate(table)
-    places = [located[column.name] for column in schema.inputs if column.name in located]
-    if not places or (len(places) > _FIRST_COLUMNS and _all_differ(_hashes(table, places[:_FIRST_COLUMNS]))):
+    places = np.array([located[column.name] for column in schema.inputs if column.name in located])
+    if not len(places) or (len(places) > _FIRST_COLUMNS and _all_differ(_hashes(table, places[:_FIRST_COLUMNS]))):
         return None
     hashes = _hashes(table, places)
     if _all_differ(hashes):
