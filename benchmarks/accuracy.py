@@ -1,4 +1,4 @@
-"""Test accuracy, log loss, size and time on the 21 public sets: the defaults, --tune, and the peers."""
+"""Test accuracy, log loss, size and time on the 21 classic sets, beside the peers."""
 
 import csv
 import warnings
@@ -12,19 +12,7 @@ from sklearn.svm import SVC
 import cbptool
 
 SEEDS = range(3)
-HEADER = [
-    "Data",
-    "Default",
-    "`--tune`",
-    "SVC(C=10)",
-    "Best peer",
-    "Units",
-    "Time",
-    "`--tune` / default",
-    "Log loss",
-    "MLP's",
-    "SVC's",
-]
+HEADER = ["Data", "Accuracy", "SVC(C=10)", "Best peer", "Units", "Time", "Log loss", "MLP's", "SVC's"]
 
 
 def ours(train, test, **options):
@@ -54,32 +42,17 @@ def peer_losses(train, test):
     return mlp, min(svcs)
 
 
-def measured(folder, peers):
+def measured(folder, peers, tune):
     train, test = pair(folder, peers.pop("data"))
-    (plain, loss, units, took), (tuned, _, _, longer) = ours(train, test), ours(train, test, tune=True)
-    return [
-        plain,
-        tuned,
-        float(peers["svc_c10"]),
-        max(map(float, peers.values())),
-        units,
-        took,
-        longer / took,
-        loss,
-        *peer_losses(train, test),
-    ]
+    share, loss, units, took = ours(train, test, tune=tune)
+    best = max(map(float, peers.values()))
+    return [share, float(peers["svc_c10"]), best, units, took, loss, *peer_losses(train, test)]
 
 
 def cells(name, figures):
-    *accuracies, units, took, ratio = figures[:7]
-    return [
-        name,
-        *(f"{value:.2f}" for value in accuracies),
-        f"{units:.0f}",
-        duration(took),
-        f"{ratio:.0f}",
-        *(f"{value:.3f}" for value in figures[7:]),
-    ]
+    *accuracies, units, took = figures[:5]
+    shares, losses = (f"{value:.2f}" for value in accuracies), (f"{value:.3f}" for value in figures[5:])
+    return [name, *shares, f"{units:.0f}", duration(took), *losses]
 
 
 def with_noise(data, rng):
@@ -88,13 +61,14 @@ def with_noise(data, rng):
 
 
 def main():
-    folder, rows = arguments(__doc__).data, []
+    given = arguments(__doc__, tune={"action": "store_true", "help": "train with --tune, and only print"})
+    folder, rows = given.data, []
     cbptool.train(folder / "iris.csv", init="vq", tune=True, scale="rank", pca=3)  # Loads the kernels.
     for listing, title in (("peers.csv", "**Mean of the nine**"), ("more/peers.csv", "**Mean of the twelve**")):
         with (folder / listing).open() as stream:
-            figures = {peers["data"]: measured(folder, dict(peers)) for peers in csv.DictReader(stream)}
+            figures = {peers["data"]: measured(folder, dict(peers), given.tune) for peers in csv.DictReader(stream)}
         rows += [cells(*item) for item in figures.items()] + [cells(title, np.mean(list(figures.values()), axis=0))]
-    publish("accuracy", HEADER, rows)
+    publish("no mark" if given.tune else "accuracy", HEADER, rows)
     clean, rng = pair(folder, "satimage"), np.random.default_rng(0)
     noisy = [with_noise(part, rng) for part in clean]
     means = {
