@@ -126,7 +126,7 @@ def test_training_goes_on_from_a_model_for_just_the_epochs_given(iris_model):
     ("line", "status", "says"),
     [
         ("train absent.csv --init vq", 3, "absent.csv"),
-        ("train . --init vq", 3, "directory"),
+        ("train . --init vq", 2, "folder"),
         ("train {iris} --init vq -k 0", 2, "-k"),
         ("train {iris} --init vq -k 2", 2, "3 classes"),
         ("train {iris} --init quick", 2, "--init"),
@@ -156,7 +156,7 @@ def test_a_failure_is_one_line_with_its_status_and_no_output(line, status, says,
 
 def test_a_codebook_without_classes_asks_for_calibration():
     codebook = run("quantize", IRIS, "-k 4").bytes
-    for command in ("eval", "predict", "convert"):
+    for command in ("eval --min-accuracy 0.5", "predict --proba", "convert"):
         assert "calibrate" in refused(command, IRIS, stdin=codebook, status=3)
     assert run("eval", IRIS, "--no-label --json", stdin=codebook).json["distortion"] > 0
 

@@ -53,12 +53,8 @@ def test_what_is_open_is_refused_with_both_readings(iris_model):
     write("last.csv", table(X[:99]))
     line = refused("train last.csv --init vq", status=3)
     assert "--label 'c2' to predict it as a number" in line and "class column" in line
-    write(
-        "between.csv",
-        table(
-            X[:1500].round(2), np.repeat(np.arange(25), RNG.permutation(np.linspace(25, 125, 25).astype(int)))[:1500]
-        ),
-    )
+    counts = np.random.default_rng(0).permutation(np.linspace(25, 125, 25).astype(int))
+    write("between.csv", table(X[: counts.sum()].round(2), np.repeat(np.arange(25), counts)))
     assert "--task classes or --task number" in refused("train between.csv --init vq", status=3)
     assert len(cbptool.train("between.csv", task="classes", init="vq", epochs=1).classes) == 25
     assert "classes" in refused("predict", IRIS, "--interval 0.9 -m", iris_model, status=2)
@@ -86,7 +82,9 @@ def test_constant_huge_tiny_and_missing_targets(init, caplog):
     assert trained(np.full(200, 7.25), init).predict(X[:5]).tolist() == [7.25] * 5
     y = (Y[:400] * 64).round() / 64
     usual = trained(y, init).predict(X[400:])
-    assert trained(y + 1e12, init).predict(X[400:]) - 1e12 == pytest.approx(usual, abs=0.05)
+    # A mean near 1e12 is rounded, which may tip a tie between two cuts: the models are equally good, but not the same.
+    shifted = trained(y + 1e12, init).predict(X[400:]) - 1e12
+    assert np.linalg.norm(shifted - Y[400:]) == pytest.approx(np.linalg.norm(usual - Y[400:]), rel=0.01)
     assert trained(y * 2.0**-45, init).predict(X[400:]) * 2.0**45 == pytest.approx(usual, abs=0.05)
     assert (
         rmse(trained(np.r_[y, [np.nan] * 9], init)) < 1.1 * rmse(trained(y, init)) and "Skipped 9 rows" in caplog.text

@@ -9,6 +9,9 @@ JUDGING_ROWS = 2500
 """A network holds out one of so many folds, but of a large table no more than these rows."""
 SMALL_ROWS = 600
 """Below these, held-out rows only say whether there is a signal. If so, spheres learn it from all rows."""
+RARE_ROWS = 50
+RARE_SHARE = 0.01
+"""A class below both has too few held-out rows to be judged by, so spheres then learn on a fixed schedule."""
 CHECKED_SHARE = 0.7
 """Of the schedule. The rest finishes the best state on all rows."""
 AVERAGING = 4.0

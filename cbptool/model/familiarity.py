@@ -34,7 +34,7 @@ def _embedding_of(x: Array, sizes: Array) -> tuple[Array, Array]:
             entries += [(source, level, 0, 1) for level in np.argsort(-counts, kind="stable")[:_LEVELS]]
         else:
             low, median, high = known[[len(known) // 20, len(known) // 2, -1 - len(known) // 20]]
-            entries.append((source, median, 1 / ((high - low) / 3 or known[-1] - known[0] or 1), 0))
+            entries.append((source, median, 1 / max((high - low) / 3 or known[-1] - known[0] or 1, 1e-300), 0))
     sources, *embedding = np.array(entries, np.float64).T
     return sources.astype(np.intp), np.array(embedding)
 

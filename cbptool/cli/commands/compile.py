@@ -2,7 +2,7 @@ from cbptool.cli.adapter import command
 from cbptool.compiling import workers
 from cbptool.options.stages import RunOptions
 
-EXAMPLE = "CBPTOOL_CACHE=/opt/cbptool cbptool compile"
+EXAMPLE = "cbptool compile"
 
 
 @command

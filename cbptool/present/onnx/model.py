@@ -1,6 +1,8 @@
 """A whole model as one graph: its preprocessing, its predictor and its target."""
 
 import json
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from cbptool.model.model import Model
 from cbptool.present.onnx import mixed, networks
 from cbptool.present.onnx.graph import DOUBLE, INT64, STRING, Graph
 
-_NUMBERS = networks.NUMBERS | {"mixed": mixed.scores}
+_NUMBERS: dict[str, Callable[[Graph, str, Any], str]] = networks.NUMBERS | {"mixed": mixed.scores}
 _CLASSES = networks.GRAPHS | {"mixed": lambda g, x, network: networks.decided(g, mixed.scores(g, x, network), 1.0)}
 
 

@@ -196,12 +196,20 @@ def _is_small(job: Job) -> bool:
     return free and constants.SMALL_ROWS / 10 <= len(job.rows) < constants.SMALL_ROWS
 
 
+def _has_rare_class(job: Job) -> bool:
+    """One that too few held-out rows speak for: they would stop the run before its spheres have risen."""
+    if job.valid is not None or job.rows.numeric:
+        return False
+    return min(map(len, job.rows.members)) < min(constants.RARE_ROWS, constants.RARE_SHARE * len(job.rows))
+
+
 def _trained(job: Job, model: Model, some: Rows) -> tuple[_Outcome, Recipe]:
     given, options, dense = model.classifier, job.options, is_dense(job.rows, model.preprocessing)
     assert isinstance(given, Network)
     planned = partial(recipe, options, job.rows, given, starts.deviation(some.x), dense)
     plan = planned(checked=True)
-    folds = checking.held_rows(job, plan) if options.stops_early else None
+    checks = options.stops_early and (plan.scatter or not _has_rare_class(job))
+    folds = checking.held_rows(job, plan) if checks else None
     if folds and _is_small(job):
         state = State(clock=job.clock(0.3))
         if dense or _stopping(job, *_members(job, given, plan, folds), state).finds_signal():

@@ -1,6 +1,6 @@
 """The quality gates of `eval`, which give a script a status to act on."""
 
-from cbptool.errors import GateError, UsageError, listing, quote
+from cbptool.errors import GateError, ModelError, UsageError, listing, quote
 from cbptool.model.artifact import Document
 from cbptool.model.model import Model
 from cbptool.options.using import EvalOptions
@@ -13,7 +13,7 @@ def check_fit(model: Model, options: EvalOptions) -> None:
     """Refuse, before any work, a gate that this model has no figure for."""
     for gate in (gate for gates in _GATES.values() for gate in gates if getattr(options, gate) is not None):
         if not model.calibrated:
-            raise GateError(
+            raise ModelError(
                 f"a codebook without classes cannot meet {options.flag(gate)}; pass it through cbptool calibrate first"
             )
         if gate not in _GATES[task := model.require_target().kind]:
