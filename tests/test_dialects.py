@@ -71,3 +71,19 @@ def test_a_ragged_line_deep_in_a_large_file_is_named(fault):
     Path("data.csv").write_text("\n".join(lines) + "\n")
     with pytest.raises(cbptool.DataError, match="line 30001 has"):
         cbptool.read_data("data.csv")
+
+
+def test_a_first_row_may_start_with_minus_infinity():
+    Path("data.csv").write_text("-inf,0,1\n1,2,3\n4,2,1\n")
+    assert len(cbptool.read_data("data.csv")) == 3
+
+
+def test_inf_with_a_turkish_i_is_a_word():
+    Path("data.csv").write_text("unit,size,class\n\u0130nf,1,a\nArt,2,b\n", encoding="utf-8")
+    assert cbptool.read_data("data.csv").table.text(0).cells() == ["\u0130nf", "Art"]
+
+
+def test_skipping_more_lines_than_any_file_has_leaves_nothing():
+    Path("data.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(cbptool.DataError, match="is empty"):
+        cbptool.read_data("data.csv", skip_rows=10**20)

@@ -251,3 +251,17 @@ def test_a_lenient_reader_marks_bad_lines_and_goes_on(name, content):
     assert list(found.invalid) == [1, 2, 3]
     assert all(f"line {found.lines[row]}" in message for row, message in found.invalid.items())
     assert list(found.take(slice(2, None)).invalid) == [0, 1]
+
+
+def test_half_an_emoji_in_json_is_replaced_and_a_whole_one_kept():
+    records = ({"note": "\U0001f600 \ud83d", "size": row, "class": "ab"[row % 2]} for row in range(12))
+    Path("data.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    cbptool.split("data.jsonl", "train.csv", "test.csv")
+    assert read("train.csv")[1][0] == "\U0001f600 \ufffd"
+
+
+@pytest.mark.parametrize("rows", [1, 40_000])
+def test_a_json_key_does_not_hide_a_nested_one(rows):
+    Path("data.jsonl").write_text('{"a": {"b": 1}, "a.b": 2, "class": 1}\n' * rows)
+    with pytest.raises(cbptool.DataError, match="is both a key and"):
+        cbptool.read_data("data.jsonl")

@@ -14,7 +14,7 @@ from cbptool.errors import DataError, quote
 GAPS = ("", "NA", "N/A", "NaN", "?", "nan", "n/a", "#N/A")
 
 _BOOLEANS = {"false": 0.0, "true": 1.0}
-_PLAIN = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,4})?|inf|infinity)", re.I)
+_PLAIN = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,4})?|inf|infinity)", re.I | re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([, '\u2019\xa0\u202f])[0-9]{3}(?:\1[0-9]{3})*(?:\.[0-9]*)?")
 _WHOLE = re.compile(r"([+-]?[0-9]+)\.0+")
 _RUNS = re.compile(r"[^\W\d][\w.]*\(|[|!]")  # A function call, or a link to a program or a sheet.

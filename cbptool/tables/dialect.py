@@ -27,7 +27,7 @@ class Layout:
     named: bool
     lines_above: int  # Lines before the first row of data.
     sample: list[list[str]]
-    header: str = ""  # Its line, as it was written.
+    header: str = ""  # Its last line, as it was written.
 
 
 def records(text: str, separator: str, first_line: int, source: str | None, spaces: bool = False) -> Iterator[Record]:
@@ -128,7 +128,7 @@ def _is_header(first: list[str], body: list[list[str]], known: set[str]) -> bool
         return True if not any(texts) else False if 2 * sum(texts) >= len(texts) else None
     if any(texts) or not body or not _rises(tops):
         return False
-    counted = tops == list(range(int(tops[0]), int(tops[0]) + len(tops))) and tops[0] in (0, 1)
+    counted = tops in (list(range(len(tops))), list(range(1, len(tops) + 1)))
     if counted and any("." in cell or "," in cell for cell in body[0]):
         return True  # What pandas writes for a matrix without names.
     typical = any(_rises([cells.number(c, None) or 0.0 for c in row if cells.is_number(c)]) for row in body)

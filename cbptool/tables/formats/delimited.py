@@ -51,7 +51,7 @@ def _name_empty_rows(text: str, line: int, parser: Parser) -> None:
 
 
 def _after_lines(text: str, lines: int) -> str:
-    parts = text.split("\n", lines)
+    parts = text.split("\n", min(lines, len(text)))
     return parts[lines] if len(parts) > lines else ""
 
 

@@ -4,13 +4,14 @@ As for CSV, the standard library decides what a line means, and polars takes the
 """
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from cbptool.errors import DataError, first_line
+from cbptool.errors import DataError, first_line, quote
 from cbptool.tables.dialect import clean_names
 from cbptool.tables.formats import frames, objects
 from cbptool.tables.schema import Finder, Request
@@ -19,10 +20,22 @@ from cbptool.tables.table import Cells, Original, Table
 
 Record = dict[str, Any]
 
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def _loads(text: str) -> Any:
+    """Half a surrogate pair, which an emoji leaves when it is cut off, becomes U+FFFD: no file could hold it."""
+    found = json.loads(text)
+    if not _SURROGATE.search(text):
+        return found
+    return json.loads(
+        json.dumps(found, ensure_ascii=False).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    )
+
 
 def _parsed(text: str, source: str, line: int) -> Any:
     try:
-        return json.loads(text)
+        return _loads(text)
     except (ValueError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
         fault = getattr(error, "msg", None) or first_line(error)
@@ -32,6 +45,16 @@ def _parsed(text: str, source: str, line: int) -> Any:
 def _record(found: Any, place: str) -> Record:
     if not isinstance(found, dict):
         raise DataError(f"{place} is not an object of columns' names and values")
+    return found
+
+
+def _by_name(columns: Iterable[tuple[str, Cells]], source: str) -> dict[str, Cells]:
+    """Refuse a key "a.b" beside an object "a" with the key "b", as one would hide the other."""
+    found: dict[str, Cells] = {}
+    for name, column in columns:
+        if name in found:
+            raise DataError(f"{source}: {quote(name)} is both a key and a part of another key's value; rename one")
+        found[name] = column
     return found
 
 
@@ -69,9 +92,10 @@ class _Parser:
     def from_records(self, records: list[Record], **more: Any) -> Table:
         keys = list(dict.fromkeys(chain.from_iterable(records)))
         self._source.check_size(8 * len(keys) * len(records))
-        found: dict[str, Cells] = {}
-        for key in keys:
-            found.update(objects.unfolded(key, [record.get(key) for record in records], self._request.unfolds))
+        columns = (
+            objects.unfolded(key, [record.get(key) for record in records], self._request.unfolds) for key in keys
+        )
+        found = _by_name(chain.from_iterable(columns), self._source.name)
         original = _original(records, keys) if self._request.verbatim else None
         return self._table(found, len(records), original=original, **more)
 
@@ -85,7 +109,8 @@ class _Parser:
             return None
         if len(frame) != len(lines) or any(own.dtype.is_float() and own.abs().ge(2**53).any() for own in frame):
             return None
-        found = dict(pair for own in frame for pair in frames.unfolded(own.name, own, self._request.unfolds))
+        columns = (frames.unfolded(own.name, own, self._request.unfolds) for own in frame)
+        found = _by_name(chain.from_iterable(columns), self._source.name)
         return self._table(found, len(frame), lines=np.array(lines))
 
     def parse(self, text: str, first: int) -> Table:

@@ -107,8 +107,16 @@ class Parser:
         import polars as pl
 
         series = [pl.Series(name, own, pl.String) for name, own in zip(self.layout.names, texts, strict=True)]
-        header = [row for _, row in dialect.records(self.layout.header, self.separator, 1, None, spaces=True)]
-        return Original(pl.DataFrame(series), True, header[0][: len(series)] if header else None)
+        return Original(pl.DataFrame(series), True, self._written_names())
+
+    def _written_names(self) -> list[str] | None:
+        """The header's cells with nothing tidied. None if its line has only a part, as when a name has a line break."""
+        names = self.layout.names
+        _, row = next(dialect.records(self.layout.header, self.separator, 1, None, spaces=True), (0, []))
+        is_whole = len(row) >= len(names) and all(
+            cells.tidy(cell) in (name, "") for cell, name in zip(row, names, strict=False)
+        )
+        return row[: len(names)] if is_whole else None
 
     def _frame(self, text: str, spelled: Container[int]) -> "pl.DataFrame | None":
         import polars as pl
