@@ -130,3 +130,9 @@ def test_every_file_that_a_command_names_is_checked(monkeypatch):
         for parameter in named:
             line += [*parameter.opts[:1] * (parameter.param_type_name == "option"), parameter.name]
         assert main.run(line) == 2 and sorted(checked) == sorted(p.name for p in named), name
+
+
+def test_a_long_name_of_wide_characters_can_be_written():
+    name = "表" * 80 + ".csv"
+    files.write(name, b"whole")
+    assert Path(name).read_bytes() == b"whole"

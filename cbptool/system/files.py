@@ -12,6 +12,8 @@ from cbptool.errors import UsageError
 
 PathLike = str | os.PathLike[str]
 
+_DRAFT_CHARACTERS = 50  # Of the target's name. A name may have 255 bytes, and a character takes up to four.
+
 
 def is_stream(path: PathLike) -> bool:
     """A pipe, a device or an inherited descriptor, which a rename would replace, not fill."""
@@ -69,7 +71,7 @@ def replacing(target: PathLike) -> Iterator[BinaryIO]:
             yield stream
         return
     path = path.resolve()  # A link keeps pointing at the new content.
-    draft = path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}.part")
+    draft = path.with_name(f".{path.name[:_DRAFT_CHARACTERS]}.{os.urandom(6).hex()}.part")
     try:
         with draft.open("xb") as stream:
             if path.exists():
