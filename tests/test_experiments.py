@@ -17,6 +17,9 @@ from support import DIGITS, IRIS, PENGUINS, blobs, read, refused, run, start, ta
 
 import cbptool
 from cbptool import Dataset
+from cbptool.experiments import tuning
+from cbptool.experiments.folds import Labelled
+from cbptool.options.stages import TrainOptions
 
 
 def speakers():
@@ -70,6 +73,28 @@ def test_split_by_group_and_by_age():
     assert read("test.csv")[1:] == read("data.csv")[-60:]
     assert "also an input" in refused("split data.csv data.csv test.csv", status=2)
     assert "same file" in refused("split data.csv test.csv ./test.csv", status=2)
+
+
+@pytest.mark.parametrize("name", ["unit\nprice", "price\n", " price "])
+def test_split_keeps_the_names(name):
+    write("data.csv", table(*blobs(), names=[name, "b", "c", "class"]))
+    cbptool.split("data.csv", "train.csv", "test.csv")
+    assert cbptool.read_data("train.csv").table.names == [name.strip(), "b", "c", "class"]
+    assert "\n" in name or read("train.csv")[0][0] == name
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_split_leaves_out_a_row_of_totals(last):
+    x = blobs()[0].round(2) + 20
+    rows = table(x, names=["a", "b", "target"])
+    cbptool.split(write("data.csv", [*rows, x.sum(0).round(2)]), "train.csv", "test.csv", last=last)
+    assert sorted(read("train.csv")[1:] + read("test.csv")[1:]) == sorted(rows[1:])
+
+
+def test_tuning_makes_no_more_folds_than_there_are_groups():
+    x, y = blobs()
+    rows = Labelled.of(Dataset.from_arrays({"a": x[:, 0], "site": np.arange(len(y)) % 4}, y), "site")
+    assert len(list(tuning._rounds(rows, TrainOptions()))) == 4
 
 
 def test_cv_keeps_its_contract_and_writes_out_of_fold_predictions():
@@ -167,11 +192,18 @@ def test_a_trial_is_known_by_its_datas_content_and_paths_by_the_plan():
         ("k = [3, -1]", "", "-k"),
         ("k = 3", "", "list"),
         ("k = [", "", "plan.toml"),
+        ("missing = [1900-01-01]", "", "in quotes"),
+        ("missing = [nan]", "", "in quotes"),
     ],
 )
 def test_the_whole_plan_is_checked_first(grid, more, says):
     plan(grid, more=more)
     assert says in refused("sweep plan.toml -o out", status=2) and not Path("out").exists()
+
+
+def test_a_dry_run_shows_where_the_centres_come_from():
+    plan(f"from = ['{IRIS}']")
+    assert "--from" in run("sweep plan.toml --dry-run").out
 
 
 def test_a_failed_trial_is_recorded_once_and_the_rest_go_on():

@@ -111,12 +111,16 @@ class Labelled:
         """Whether these rows have more than one class or value."""
         return bool(self.truth[rows].min() < self.truth[rows].max())
 
+    def group_count(self) -> int:
+        """The most folds that there can be. Without groups, each row is one."""
+        return len(self.truth) if self.groups is None else int(np.count_nonzero(np.bincount(self.groups)))
+
     def folds(self, number: int, rng: Generator) -> list[Fold]:
-        units = len(self.truth) if self.groups is None else np.count_nonzero(np.bincount(self.groups))
-        if units < number:
+        available = self.group_count()
+        if available < number:
             noun = "row" if self.groups is None else "distinct row" if self.data.groups is None else "group"
-            raise DataError(f"{self.data.table.source} has {count(int(units), noun)}, too few for {number} folds")
-        if self.groups is not None and units <= FEW_GROUPS:
+            raise DataError(f"{self.data.table.source} has {count(available, noun)}, too few for {number} folds")
+        if self.groups is not None and available <= FEW_GROUPS:
             parts = by_group(held_out.strata_of(self.truth), self.groups, np.full(number, 1 / number), rng)
         else:
             parts = held_out.folds(self.truth, self.groups, number, int(rng.integers(2**32)))

@@ -87,6 +87,17 @@ def _check_keys(table: Any, known: Any, where: str) -> dict[str, Any]:
     return dict(table)
 
 
+def _check_values(options: dict[str, Any]) -> None:
+    """A trial's options are recorded as JSON, which lacks TOML's dates, nan and inf."""
+    for key, value in options.items():
+        try:
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError):
+            raise UsageError(
+                f"{key} cannot be a date, a time, nan or inf; to mean that text, put it in quotes"
+            ) from None
+
+
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
@@ -127,6 +138,7 @@ def _trials(plan: dict[str, Any], folder: Path) -> list[Trial]:
         _check_keys(plan.get("options", {}), known, "[options]"),
         _check_keys(plan.get("grid", {}), known | {"data"}, "[grid]"),
     )
+    _check_values(fixed | grid)
     sources = _sources(plan, _listed(plan.get("data", [])) + _listed(grid.pop("data", [])))
     for key, values in grid.items():
         if key in fixed or not isinstance(values, list) or not values:

@@ -67,7 +67,8 @@ def _rounds(rows: Labelled, options: TrainOptions) -> Iterator[tuple[Labelled, L
     if valid := stage.validation_data(options, rows.data):
         yield rows, rows.like(valid)
         return
-    for train, held in rows.folds(min(len(_RIVALS), len(rows.truth)), np.random.default_rng(options.seed)):
+    folds = max(2, min(len(_RIVALS), rows.group_count()))
+    for train, held in rows.folds(folds, np.random.default_rng(options.seed)):
         if rows.has_rivals(train):
             yield rows.take(train), rows.take(held)
 

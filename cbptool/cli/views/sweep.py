@@ -6,8 +6,13 @@ from cbptool.present import wording
 _SETTINGS = 40
 
 
+def _flags(options: Result) -> str:
+    """A plan's `from` is `from_` in Python."""
+    return wording.flags({"from_" if key == "from" else key: value for key, value in options.items()})
+
+
 def trials(result: Result) -> View:
-    yield lines(*(f"{trial['data']} {wording.flags(trial['options'])}" for trial in result["trials"]))
+    yield lines(*(f"{trial['data']} {_flags(trial['options'])}" for trial in result["trials"]))
 
 
 def _figure(value: float | None, measure: str) -> str:
@@ -22,7 +27,7 @@ def ranking(result: Result) -> View:
             *(_figure(entry.get(key), measure) for key in (measure, f"{measure}_std")),
             entry["seeds"],
             entry["data"],
-            wording.flags(entry["varied"]),
+            _flags(entry["varied"]),
         )
         for place, entry in enumerate(result["ranking"][:_SETTINGS], 1)
     )
