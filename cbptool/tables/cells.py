@@ -17,7 +17,7 @@ _BOOLEANS = {"false": 0.0, "true": 1.0}
 _PLAIN = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,4})?|inf|infinity)", re.I | re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([, '\u2019\xa0\u202f])[0-9]{3}(?:\1[0-9]{3})*(?:\.[0-9]*)?")
 _WHOLE = re.compile(r"([+-]?[0-9]+)\.0+")
-_RUNS = re.compile(r"[^\W\d][\w.]*\(|[|!]")  # A function call, or a link to a program or a sheet.
+_CALL_OR_LINK = re.compile(r"[^\W\d][\w.]*\(|[|!]")  # A function call, or a link to a program or a sheet.
 _KEY = re.compile(r"\n(?:0[0-9]|-?[0-9]{16,}\n)")
 _NUMERALS = str.maketrans("", "", "0123456789+-.eE")
 _SWAP_MARKS = str.maketrans(",.", ".,")
@@ -98,7 +98,7 @@ def written(cell: object) -> str:
 def is_formula(text: str) -> bool:
     """Whether a spreadsheet would run this cell."""
     start = text.lstrip()[:1]
-    return start == "=" or (start in ("+", "-", "@") and _RUNS.search(text) is not None)
+    return start == "=" or (start in ("+", "-", "@") and _CALL_OR_LINK.search(text) is not None)
 
 
 def guarded(text: str) -> str:
@@ -130,7 +130,8 @@ def same(text: str) -> str:
     return whole[1] if whole else text.lower() if text.lower() in _BOOLEANS else text
 
 
-def _loosely(text: str) -> object:
+def _value_or_text(text: str) -> object:
+    """A key under which +1, 1.0, 1,0 and true are all equal."""
     pointed = text.replace(",", ".")
     if _PLAIN.fullmatch(pointed):
         return Decimal(pointed)
@@ -146,8 +147,8 @@ def match(texts: Iterable[str], known: Sequence[str]) -> list[int]:
     exact = {same(text): place for place, text in enumerate(known)}
     loose: dict[object, int] = {}
     for place, text in enumerate(known):
-        loose[_loosely(text)] = -1 if _loosely(text) in loose else place
-    return [exact[same(text)] if same(text) in exact else loose.get(_loosely(text), -1) for text in texts]
+        loose[_value_or_text(text)] = -1 if _value_or_text(text) in loose else place
+    return [exact[same(text)] if same(text) in exact else loose.get(_value_or_text(text), -1) for text in texts]
 
 
 def distinct(texts: Iterable[str]) -> list[str]:

@@ -13,7 +13,7 @@ _COMMON_SHARE, _COMMON_TIMES = 0.02, 10  # Past both, a row is a common state, s
 _PAIRS, _PAIR_CELLS = 4096, 1 << 19
 
 
-def _cells(table: Table, places: Array, rows: slice, codes: dict[int, Array]) -> Array:
+def _comparable(table: Table, places: Array, rows: slice, codes: dict[int, Array]) -> Array:
     """Numbers that are equal where the cells are, and so are their bits."""
     block = table.block(rows, places)
     if block.dtype == np.uint8 and not codes:
@@ -35,7 +35,7 @@ def _hashes(table: Table, places: Array) -> Array:
     hashes, size = np.empty(len(table), np.uint64), max(16, _BLOCK_CELLS // len(places))
     codes = _text_codes(table, places)
     for first in range(0, len(table), size):
-        block = _cells(table, places, slice(first, first + size), codes)
+        block = _comparable(table, places, slice(first, first + size), codes)
         if block.dtype == np.uint8 and len(places) % 8:
             block = np.pad(block, ((0, 0), (0, -len(places) % 8)))
         words = np.ascontiguousarray(block).view(np.uint64)
@@ -48,7 +48,7 @@ def _all_differ(hashes: Array) -> bool:
     return bool((ordered[1:] != ordered[:-1]).all())
 
 
-def _first_alike(keys: Array) -> Array:
+def _first_with_key(keys: Array) -> Array:
     """For each row, the first one with its key."""
     order = np.argsort(keys)
     ordered = keys[order]
@@ -66,14 +66,14 @@ def _chance_of_a_match(table: Table, places: Array) -> float:
     """That two rows agree in every column, were the columns independent."""
     pairs = int(np.clip(_PAIR_CELLS // len(places), 64, _PAIRS))
     some = table.take(np.random.default_rng(0).integers(len(table), size=2 * pairs))
-    cells = _cells(some, places, slice(None), _text_codes(some, places))
+    cells = _comparable(some, places, slice(None), _text_codes(some, places))
     left, right = cells[:pairs], cells[pairs:]
     return float(np.prod(np.mean((left == right) | (np.isnan(left) & np.isnan(right)), axis=0)))
 
 
 def numbered(keys: Array) -> Array:
     """Each row's group, numbered by first occurrence, so that how the keys are written changes nothing."""
-    return _numbered(_first_alike(keys))
+    return _numbered(_first_with_key(keys))
 
 
 def groups_of(table: Table, schema: Schema) -> Array | None:
@@ -88,7 +88,7 @@ def groups_of(table: Table, schema: Schema) -> Array | None:
     by_chance = _BEYOND_CHANCE * _chance_of_a_match(table, places)
     if by_chance >= 1:
         return None
-    firsts, rows = _first_alike(hashes), len(table)
+    firsts, rows = _first_with_key(hashes), len(table)
     sizes = np.bincount(firsts, minlength=rows)
     if np.dot(sizes, sizes - 1.0) <= by_chance * rows * (rows - 1):
         return None

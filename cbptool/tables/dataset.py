@@ -66,7 +66,7 @@ class Dataset:
             raise DataError(f"{self.table.source} has no rows of data")
         if self.roles:
             return self.roles
-        # A point is worth remembering only where it was not to be expected.
+        # The decimal mark is stored for later files, unless it is the point that they would assume anyway.
         decimal = self.table.decimal if self.table.decimal != "." or self.table.separator == ";" else None
         schema = roles.assign(self.table, self.options, needs_labels, self.keeps_columns)
         headerless = not (self.table.named or self.table.matrix or self.table.lines is None)

@@ -12,12 +12,14 @@ from cbptool.progress import note
 from cbptool.system import limits
 from cbptool.tables import cells
 from cbptool.tables.schema import Request
-from cbptool.tables.table import numbered
+from cbptool.tables.table import default_names
 
 Record = tuple[int, list[str]]
 """The number of a record's last line, and its cells."""
 
-_SAMPLE_CELLS = 6_000
+FEW_RECORDS = 12  # A dialect is chosen from more than so many, if the file has them.
+_SAMPLE_RECORDS, _SAMPLE_CELLS = 300, 6_000
+_HEADER_COLUMNS = 500  # The most that are looked at to tell a header from a row, beside the last.
 _TITLE_LINES = 20
 
 
@@ -52,17 +54,18 @@ def records(text: str, separator: str, first_line: int, source: str | None, spac
 
 
 def first_records(rows: Iterator[Record]) -> list[Record]:
+    """The sample that the dialect is chosen from, with its cells tidied. A wide table gives fewer records."""
     sample, size = [], 0
-    for line, row in islice(rows, 300):
+    for line, row in islice(rows, _SAMPLE_RECORDS):
         sample.append((line, [cells.tidy(cell) for cell in row]))
         size += len(row)
-        if size > _SAMPLE_CELLS and len(sample) > 12:
+        if size > _SAMPLE_CELLS and len(sample) > FEW_RECORDS:
             break
     return sample
 
 
 def _usual_width(sample: Sequence[Record]) -> tuple[int, float]:
-    """Later lines count a little more, since titles come first."""
+    """The commonest number of cells, and the share of records with it. Later lines win a tie: titles come first."""
     width, times = Counter(len(row) for _, row in reversed(sample[-100:])).most_common(1)[0]
     return width, times / len(sample[-100:])
 
@@ -112,9 +115,15 @@ def _rises(values: list[float]) -> bool:
 
 
 def _is_header(first: list[str], body: list[list[str]], known: set[str]) -> bool | None:
-    """Whether a record names the columns of the records below it; None if that is open."""
-    columns = [(top, [row[i] for row in body if row[i] not in cells.GAPS]) for i, top in enumerate(first[:500])]
-    columns += [(first[-1], [row[-1] for row in body])] * (len(first) > 500)
+    """Whether a record names the columns of the records below it; None if that is open.
+
+    Signs of a header are a `known` name, and words above columns of numbers. A word that recurs in its own column is
+    a sign of data. A record of numbers can be a header only if they rise, as years or wavelengths do.
+    """
+    columns = [
+        (top, [row[i] for row in body if row[i] not in cells.GAPS]) for i, top in enumerate(first[:_HEADER_COLUMNS])
+    ]
+    columns += [(first[-1], [row[-1] for row in body])] * (len(first) > _HEADER_COLUMNS)
     if any(top.casefold() in known and top not in below for top, below in columns):
         return True
     columns = [(top, below) for top, below in columns if top not in cells.GAPS]
@@ -226,5 +235,5 @@ def choose_layout(sample: list[Record], request: Request, source: str) -> Layout
     if found and header is None and request.schema and not request.schema.named:
         note(f"{source}: line {line} is taken as the columns' names; --no-header makes it a row.")
     body = [own for _, own in sample[place + found :] if not found or own != row or width == 1]
-    names = clean_names(row, source) if found else numbered(len(row))
+    names = clean_names(row, source) if found else default_names(len(row))
     return Layout(names, found, line if found else request.options.skip_rows, body)

@@ -17,11 +17,16 @@ from cbptool.tables.table import Cells, Table, Text, as_text, is_exact_as_float
 _NARROW_FROM = 1 << 23  # Cells. Larger tables hold measurements in float32, as features are.
 _FAR = 64  # Spreads between a column and zero, beyond which float32 would blur its values.
 _SAMPLE_ROWS = 256
+_LEVEL_BYTES = 100  # About what a distinct text takes, with its entry in a dict.
 _INTEGERS = [np.iinfo(kind) for kind in (np.int8, np.int16, np.int32, np.int64)]
 
 
 def _fits_float32(values: Array) -> bool:
-    """Whether features keep no more of these columns, (rows, columns), than float32 does."""
+    """Whether these values, (rows, columns), can be held in float32 without changing the features made of them.
+
+    Features are float32 too, but centred first. So a column far from zero, such as latitudes within one town,
+    needs more digits now than it will then.
+    """
     if values.dtype.itemsize <= 4 or not values.size:
         return True
     if np.fmax.reduce(values, None, initial=0) >= 2**24 or np.fmin.reduce(values, None, initial=0) <= -(2**24):
@@ -41,7 +46,7 @@ def _smallest(integers: Array) -> Array:
     return integers.astype(kind, copy=False)
 
 
-class _Pile:
+class _GrowingArray:
     """A column, or a matrix, that grows in place, and so is never held twice."""
 
     def __init__(self, decimal: str | None = ".", narrow: bool = False) -> None:
@@ -52,9 +57,9 @@ class _Pile:
 
     @property
     def nbytes(self) -> int:
-        return (0 if self._array is None else self._array.nbytes) + 100 * len(self._levels or ())
+        return (0 if self._array is None else self._array.nbytes) + _LEVEL_BYTES * len(self._levels or ())
 
-    def _takes(self, values: Array) -> bool:
+    def _can_hold(self, values: Array) -> bool:
         """Whether one array can hold these values and the earlier ones, each as it is."""
         if self._array is None or self._array.dtype.kind == values.dtype.kind:
             return True
@@ -62,7 +67,7 @@ class _Pile:
         return all(array.dtype.kind in "iuf" and is_exact_as_float(array) for array in both)
 
     def add(self, column: Cells, is_large: bool = False) -> None:
-        if isinstance(column, Text) or self._levels is not None or not self._takes(column):
+        if isinstance(column, Text) or self._levels is not None or not self._can_hold(column):
             self._add_text(column)
         elif column.dtype.kind not in "iuf":
             self._extend(column)
@@ -123,15 +128,17 @@ class _Gatherer:
         # A label's every digit counts, and the last column may turn out to be the label.
         self._exact = request.spelled(first.names) | {len(first.names) - 1} if not first.matrix else set()
         self._narrow, self._gap_words = not request.verbatim, first.gap_words
-        self._numbers, self._columns = _Pile(narrow=self._narrow), dict[int, _Pile]()
-        self._beside = {name: _Pile() for name in ("labels", "weights", "lines") if getattr(first, name) is not None}
+        self._numbers, self._columns = _GrowingArray(narrow=self._narrow), dict[int, _GrowingArray]()
+        self._per_row = {
+            name: _GrowingArray() for name in ("labels", "weights", "lines") if getattr(first, name) is not None
+        }
         self._files, self._invalid, self._frames = list[tuple[int, str]](), dict[int, str](), list[object]()
 
     def _open(self, place: int) -> None:
-        pile = self._columns[place] = _Pile(self._first.decimal, self._narrow and place not in self._exact)
+        growing = self._columns[place] = _GrowingArray(self._first.decimal, self._narrow and place not in self._exact)
         if self._rows:
             numbers = self._numbers.array()
-            pile.add(numbers[:, place] if place < numbers.shape[1] else np.full(self._rows, np.nan))
+            growing.add(numbers[:, place] if place < numbers.shape[1] else np.full(self._rows, np.nan))
 
     def add(self, block: Table) -> None:
         width = self._first.numbers.shape[1]
@@ -140,23 +147,23 @@ class _Gatherer:
         is_large = (self._rows + len(block)) * len(block.names) > _NARROW_FROM
         same = block.numbers.shape[1] == width
         self._numbers.add(block.numbers if same else block.block(slice(None), np.arange(width)), is_large)
-        for place, pile in self._columns.items():
-            pile.add(block.column(place), is_large)
-        for name, pile in self._beside.items():
+        for place, growing in self._columns.items():
+            growing.add(block.column(place), is_large)
+        for name, growing in self._per_row.items():
             if getattr(block, name) is None:
                 raise DataError(f"{block.place(0)} has no {name}, unlike the rows before it")
-            pile.add(getattr(block, name))
+            growing.add(getattr(block, name))
         self._files += [file for file in block.files if file not in self._files[-1:]]
         self._invalid |= {self._rows + row: message for row, message in block.invalid.items()}
         self._frames += [block.original.frame] if block.original else []
         self._gap_words |= block.gap_words
         self._last, self._rows = block, self._rows + len(block)
-        size = sum(pile.nbytes for pile in (self._numbers, *self._columns.values(), *self._beside.values()))
+        size = sum(growing.nbytes for growing in (self._numbers, *self._columns.values(), *self._per_row.values()))
         limits.check_count(block.source, size, limits.data_bytes(), "bytes of data", "train on a sample")
 
     def whole(self) -> Table:
         original = self._first.original
-        beside: dict[str, Any] = {name: pile.whole() for name, pile in self._beside.items()}
+        per_row: dict[str, Any] = {name: growing.whole() for name, growing in self._per_row.items()}
         return replace(
             self._first,
             names=self._last.names,
@@ -166,7 +173,7 @@ class _Gatherer:
             files=self._files,
             invalid=self._invalid,
             original=original and original._replace(frame=frames.joined(self._frames, self._first.source)),
-            **beside,
+            **per_row,
         )
 
 

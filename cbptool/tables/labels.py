@@ -16,7 +16,9 @@ from cbptool.tables.table import Table, Text
 
 EMPTY = -1
 
-_SOME_ROWS, _FEW_NAMES = 2000, 20
+_SOME_ROWS = 2000
+_FEW_NAMES = 20  # With more distinct values, labels such as 1.1 and 1.10 are numbers.
+_STRAY_WORDS = 20  # Among measurements, at most one label in so many is a word.
 
 
 def place_of(role: str, table: Table, schema: Schema, options: ReadOptions) -> int | None:
@@ -117,7 +119,7 @@ def _are_names(values: Array, table: Table, schema: Schema, options: ReadOptions
 def measurements(table: Table, schema: Schema, options: ReadOptions) -> Array | None:
     """The labels as numbers, unless more than a stray few are words, or they are names such as 1.1 and 1.10."""
     values, words = _with_words(table, schema, options)
-    if 20 * len(words) > len(values) or not np.isfinite(values).any():
+    if _STRAY_WORDS * len(words) > len(values) or not np.isfinite(values).any():
         return None
     return None if _are_names(values, table, schema, options) else values
 

@@ -321,5 +321,6 @@ class Table:
         )
 
 
-def numbered(width: int) -> list[str]:
+def default_names(width: int) -> list[str]:
+    """For columns that have none: x1, x2 and so on."""
     return [f"x{place}" for place in range(1, width + 1)]

@@ -149,7 +149,7 @@ def _write_parquet(table: Table, stream: BinaryIO, _: str) -> None:
 
 
 def write_columns(blocks: Iterable[Mapping[str, Cells]], stream: BinaryIO, name: str) -> None:
-    """As Parquet."""
+    """Write blocks of results, such as predictions, as one Parquet file."""
     frames.check_usable("writing Parquet")
     import polars as pl
 

@@ -17,7 +17,7 @@ from cbptool.tables.formats import frames, hdf5, objects
 from cbptool.tables.formats.objects import Named
 from cbptool.tables.schema import Request
 from cbptool.tables.source import Source, parsing
-from cbptool.tables.table import Cells, NumericLabels, Table, Text, as_text, numbered
+from cbptool.tables.table import Cells, NumericLabels, Table, Text, as_text, default_names
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
@@ -76,7 +76,7 @@ def label_text(values: Any, source: str) -> Text:
 
 
 def _from_columns(found: Sequence[tuple[str, Cells]], rows: int, source: str, named: bool) -> Table:
-    names = clean_names([name for name, _ in found], source) if named else numbered(len(found))
+    names = clean_names([name for name, _ in found], source) if named else default_names(len(found))
     columns = [column for _, column in found]
     is_matrix = not named and not any(isinstance(own, Text) or own.dtype.kind == "M" for own in columns)
     return Table.of(source, names, columns, rows, named=named, matrix=is_matrix)
@@ -124,7 +124,12 @@ def as_table(values: Any, source: str) -> Table:
     with np.errstate(over="ignore"):  # A long double that overflows is refused later, as any infinite number is.
         numbers = flat if flat.dtype == np.uint8 else flat.astype(np.float32 if is_narrow else np.float64, copy=False)
     return Table(
-        source, numbered(width), numbers, named=False, matrix=True, image=array.shape[1:] if array.ndim == 3 else None
+        source,
+        default_names(width),
+        numbers,
+        named=False,
+        matrix=True,
+        image=array.shape[1:] if array.ndim == 3 else None,
     )
 
 

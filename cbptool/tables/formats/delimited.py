@@ -40,7 +40,7 @@ def _without_headers(text: str, line: int, parser: Parser) -> str:
     return "\n".join("" if own == header else own for own in lines)
 
 
-def _name_empty_rows(text: str, line: int, parser: Parser) -> None:
+def _warn_of_empty_rows(text: str, line: int, parser: Parser) -> None:
     """A row of nothing but gaps gets no answer, so whoever pairs rows with answers must know of it."""
     mark = re.escape(parser.separator)
     is_empty = re.compile(rf'[ "]*{mark}[{mark} "]*').fullmatch
@@ -66,7 +66,9 @@ def _start(source: Source, texts: Iterator[str], request: Request) -> tuple[Pars
         sample = dialect.first_records(
             dialect.records(body[: limits.LINE_BYTES], separator, options.skip_rows + 1, None)
         )
-        enough = len(sample) > 12 or (source.live and sample and max(len(row) for _, row in sample) >= needed)
+        enough = len(sample) > dialect.FEW_RECORDS or (
+            source.live and sample and max(len(row) for _, row in sample) >= needed
+        )
         if sample and (enough or not text):
             layout = dialect.choose_layout(sample, request, source.name)
             if layout.sample or not text:
@@ -113,7 +115,7 @@ def read(source: Source, request: Request) -> Iterator[Table]:
         text = _without_headers(text, line, parser)
         table = parser.parse_leniently(text, line, source) if request.lenient else parser.parse(text, line)
         if request.schema and len(table) < text.count("\n") + (not text.endswith("\n")):
-            _name_empty_rows(text, line, parser)
+            _warn_of_empty_rows(text, line, parser)
         last = table.columns.get(len(table.names) - 1)
         if isinstance(last, Text) and len(seen) <= limits.CLASSES:
             seen.update(last.counts())

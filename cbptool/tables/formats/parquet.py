@@ -27,7 +27,7 @@ def index_of(names: list[str], metadata: dict[str, str] | None) -> list[str]:
 
 
 def _batches(scan: "pl.LazyFrame", rows: int) -> Iterator["pl.DataFrame"]:
-    """At least one."""
+    """Frames of about so many rows. A file without rows gives one too, for its columns."""
     import polars as pl
 
     total = scan.select(pl.len()).collect().item()

@@ -53,7 +53,7 @@ class Parser:
         if 2 * len({row[-1] for row in sample}) <= len(sample) or len(sample) < 100:
             spelled.add(width - 1)  # It may turn out to be the label.
         parser = cls(source, layout, separator, decimal, spelled)
-        parser.from_records(enumerate(sample))
+        parser.from_records(enumerate(sample))  # Adds the sample's columns of words to `spelled`, before polars reads.
         parser.verbatim = request.verbatim
         return parser
 
@@ -162,7 +162,8 @@ class Parser:
 
     def parse(self, text: str, line: int) -> Table:
         table = None
-        if frames.is_worth(len(text)) and "!" <= self.separator.replace("\t", "!") <= "~":
+        suits_polars = self.separator == "\t" or "!" <= self.separator <= "~"  # One byte, and no space.
+        if frames.is_worth(len(text)) and suits_polars:
             table = self._from_polars(text.rstrip("\n") + "\n", line) if text.strip("\n") else None
         if table is None:
             table = self.from_records(dialect.records(text, self.separator, line, self.source, self.verbatim))

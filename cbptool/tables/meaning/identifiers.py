@@ -14,31 +14,33 @@ _TIME_NAME = re.compile(r"(.*[\W_])?(time|timestamp|date|datetime|day|epoch|ts|t
 _AMOUNT_NAME = re.compile(r"price|cost|amount|salary|income|revenue|sales|balance|population", re.I)
 _FIRST_ROWS = 64
 _DENSE = 3  # Ids fill at least a third of their range. Prices with no two alike fill far less.
+_LARGE_CLOCK = 1e7  # From this size a column may be a clock whatever its name, as the date 20240131 is.
 _SECONDS = (6e8, 4e9)  # Since 1970: the years 1989 to 2096.
 
 
-def blemishes(rows: int) -> int:
+def allowed_exceptions(rows: int) -> int:
     """How many gaps, repeats or slips do not disguise a pattern."""
     return 0 if rows < ENOUGH_ROWS else max(2, rows // 50)
 
 
-def _against_the_trend(steps: Array) -> int:
+def _reversals(steps: Array) -> int:
+    """How many steps go the other way than most."""
     return min(int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0)))
 
 
-def _is_plain_to_see(start: Array) -> bool:
-    """Whether a column's first values already show that it is neither."""
-    if _against_the_trend(np.diff(start)) <= len(start) // 8:
+def _is_clearly_no_leak(start: Array) -> bool:
+    """From a column's first values: they jump about as no clock does, and repeat or have fractions as no id does."""
+    if _reversals(np.diff(start)) <= len(start) // 8:
         return False
     return bool((start % 1 != 0).any()) or len(np.unique(start)) < len(start) * 7 // 8
 
 
 def _is_unique(values: Array) -> bool:
-    return int(np.count_nonzero(np.diff(np.sort(values)) == 0)) <= blemishes(len(values))
+    return int(np.count_nonzero(np.diff(np.sort(values)) == 0)) <= allowed_exceptions(len(values))
 
 
 def _is_id(name: str, values: Array) -> bool:
-    rows, spare = len(values), blemishes(len(values))
+    rows, spare = len(values), allowed_exceptions(len(values))
     if _ID_NAME.fullmatch(name):
         return _is_unique(values)
     low, high = np.partition(values, [spare, rows - 1 - spare])[[spare, rows - 1 - spare]]
@@ -49,15 +51,15 @@ def _is_clock(name: str, values: Array, whole: bool) -> bool:
     rows, steps, middle = len(values), np.diff(values), float(np.median(values))
     if np.count_nonzero(steps) < ENOUGH_ROWS - 1:
         return False
-    if _TIME_NAME.fullmatch(name) or middle > 1e7:  # Events are often written down a little out of order.
+    if _TIME_NAME.fullmatch(name) or middle > _LARGE_CLOCK:  # Events are often written down a little out of order.
         if _TIME_NAME.fullmatch(name) and any(_SECONDS[0] < middle / unit < _SECONDS[1] for unit in (1, 1e3, 1e6, 1e9)):
             return True
         lag = max(1, rows // 100)
-        return _against_the_trend(values[lag:] - values[:-lag]) <= 2 * blemishes(rows)
-    if not whole or _against_the_trend(steps) > blemishes(rows):
+        return _reversals(values[lag:] - values[:-lag]) <= 2 * allowed_exceptions(rows)
+    if not whole or _reversals(steps) > allowed_exceptions(rows):
         return False
     usual = np.median(steps)
-    is_even = usual != 0 and np.count_nonzero(np.abs(steps - usual) > abs(usual) / 4) <= 2 * blemishes(rows)
+    is_even = usual != 0 and np.count_nonzero(np.abs(steps - usual) > abs(usual) / 4) <= 2 * allowed_exceptions(rows)
     return bool(is_even) or _is_unique(values)
 
 
@@ -67,7 +69,7 @@ def leak_in(name: str, values: Array) -> str | None:
     start = values[:_FIRST_ROWS].astype(np.float64)
     if _AMOUNT_NAME.search(name) and not (_ID_NAME.fullmatch(name) or _TIME_NAME.fullmatch(name)):
         return None
-    if _is_plain_to_see(start[np.isfinite(start)]) and not _TIME_NAME.fullmatch(name):
+    if _is_clearly_no_leak(start[np.isfinite(start)]) and not _TIME_NAME.fullmatch(name):
         return None
     known = values[np.isfinite(values)].astype(np.float64)
     if len(known) < 8:

@@ -8,6 +8,7 @@ from cbptool.tables.table import Table
 
 _LEAST_ROWS, _FIRST_ROWS, _FIRST_CELLS = 20, 1000, 1 << 18
 _OTHER_COLUMNS = 2  # An id or a label may hold a number that is no sum.
+_SLACK_OF_TOTAL, _SLACK_OF_CELL = 0.002, 0.05  # For rounding: shares of the total, and of an average cell.
 
 
 def _ending_in_numbers(table: Table) -> Array:
@@ -34,7 +35,7 @@ def ends_in_totals(table: Table) -> bool:
     for place in np.flatnonzero(np.isfinite(last)).tolist():
         values = table.values(every[place])[:-1].astype(np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
-            slack = 0.002 * abs(last[place]) + 0.05 * np.nansum(np.abs(values)) / len(values)
+            slack = _SLACK_OF_TOTAL * abs(last[place]) + _SLACK_OF_CELL * np.nansum(np.abs(values)) / len(values)
             is_sum = abs(np.nansum(values) - last[place]) <= slack < np.inf
         sums, others = sums + (is_sum and stands_out[place]), others + (not is_sum)
         if others > _OTHER_COLUMNS:
