@@ -87,7 +87,7 @@ def _stop(number: int, _: FrameType | None) -> NoReturn:
     raise _Stopped(128 + number)
 
 
-def _stop_unheard(event: Any) -> None:
+def _exit_if_stop_is_dropped(event: Any) -> None:
     """Python drops an exception that is raised inside a callback of the compiler, or a destructor."""
     if isinstance(event.exc_value, _Stopped):
         os._exit(event.exc_value.args[0])
@@ -138,7 +138,7 @@ def main() -> NoReturn:
     gc.set_threshold(200_000, 50, 50)  # Imports make many objects and no garbage.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # Else typer has it search every installed package.
     _set_threads(sys.argv[1:])
-    sys.unraisablehook = _stop_unheard
+    sys.unraisablehook = _exit_if_stop_is_dropped
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     for stream in (sys.stdout, sys.stderr):

@@ -35,9 +35,13 @@ def paragraph(text: str, style: str = "") -> Text:
     return Text(textwrap.fill(inert(text), _WIDTH, break_long_words=False, break_on_hyphens=False), style=style)
 
 
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 @dataclass(frozen=True)
 class _Table:
-    """One that is too wide loses nothing, as rich's own would.
+    """A table that keeps every cell whole when it is too wide, where rich's own would cut cells off.
 
     First its text is wrapped, then a long name gets a line to itself, and then the columns that are left over
     go on below, beside the names again.

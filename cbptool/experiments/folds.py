@@ -52,7 +52,10 @@ def by_class(truth: Array, rng: Generator) -> Array:
 
 
 def by_group(truth: Array, groups: Array, shares: Array, rng: Generator) -> Array:
-    """Each row's part. Groups go, the largest first, to the part that most lacks their classes."""
+    """Each row's part. Groups go, the largest first, to the part that most lacks their classes.
+
+    `shares` has each part's share of the rows. The last groups go to any part that is still empty.
+    """
     groups, classes = np.unique(groups, return_inverse=True)[1], int(truth.max()) + 1
     if groups.max() + 1 < len(shares):
         raise DataError(f"--group gives only {count(int(groups.max()) + 1, 'group')}, too few for {len(shares)} parts")

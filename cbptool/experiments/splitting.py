@@ -73,19 +73,21 @@ def _rows(data: Dataset, options: SplitOptions) -> _Rows:
     return _Rows(data, strata, groups)
 
 
-def _held_out(truth: Array, groups: Array | None, options: SplitOptions) -> Array:
-    rng, rows = np.random.default_rng(options.seed), len(truth)
+def _held_out(strata: Array, groups: Array | None, options: SplitOptions) -> Array:
+    """Which rows go to the test file."""
+    rng, rows = np.random.default_rng(options.seed), len(strata)
     if options.last:
         newest = np.arange(rows) >= rows - max(1, round(options.share * rows))
         return newest if groups is None else np.isin(groups, groups[newest])
     if groups is not None and options.group is None:
-        return held_out.held_out(truth, groups, options.share, options.seed)
+        return held_out.held_out(strata, groups, options.share, options.seed)
     if groups is not None:
-        return np.asarray(folds.by_group(truth, groups, np.array([1 - options.share, options.share]), rng) == 1)
-    quotas = np.diff(np.round(np.cumsum(np.bincount(truth)) * options.share), prepend=0)
-    order, held = folds.by_class(truth, rng), np.empty(rows, bool)
-    place_in_class = np.arange(rows) - np.searchsorted(truth[order], truth[order])
-    held[order] = place_in_class < np.minimum(quotas, np.bincount(truth) - 1)[truth[order]]
+        return np.asarray(folds.by_group(strata, groups, np.array([1 - options.share, options.share]), rng) == 1)
+    # Rounding the running total keeps the overall share exact. Each stratum leaves a row for training.
+    quotas = np.diff(np.round(np.cumsum(np.bincount(strata)) * options.share), prepend=0)
+    order, held = folds.by_class(strata, rng), np.empty(rows, bool)
+    place_in_class = np.arange(rows) - np.searchsorted(strata[order], strata[order])
+    held[order] = place_in_class < np.minimum(quotas, np.bincount(strata) - 1)[strata[order]]
     return held
 
 
@@ -95,8 +97,8 @@ def split(data: Dataset, train: PathLike, test: PathLike, options: SplitOptions)
     for target in (train, test):
         files.check_output(target, [data.table.source])
         writers.format_of(os.fspath(target))
-    data, truth, groups = _rows(_without_totals(data), options)
-    held = _held_out(truth, groups, options) if len(data) else truth
+    data, strata, groups = _rows(_without_totals(data), options)
+    held = _held_out(strata, groups, options) if len(data) else strata
     if held.all() or not held.any():
         raise DataError(
             f"{data.table.source}: --share {options.share:g} of {count(len(data), 'row')} leaves one file empty"

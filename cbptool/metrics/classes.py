@@ -11,7 +11,7 @@ from cbptool.learning.target import Classes
 from cbptool.metrics.ranking import Curve, Ranking
 
 _CONFIDENCES = np.array([0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
-_LEAST = 1e-15  # The probability that a wrong answer of full confidence is charged for.
+_PROBABILITY_FLOOR = 1e-15  # The probability that a wrong answer of full confidence is charged for.
 _POINTS = 1 << 20  # Shared by the classes' sketches. The more classes, the more their errors average out.
 _FEWEST_POINTS, _MOST_POINTS = 1 << 10, 1 << 16
 _BATCH_CELLS = 1 << 22  # Probabilities wait until there are so many, as each batch costs a pass over every sketch.
@@ -28,7 +28,7 @@ def log_losses(truth: Array, probabilities: Array) -> Array:
     """Of each row. A class beyond the columns has probability 0."""
     known = truth < probabilities.shape[1]
     own = np.where(known, probabilities[np.arange(len(truth)), truth * known], 0)
-    return np.asarray(-np.log(np.maximum(own, _LEAST, dtype=np.float64)))
+    return np.asarray(-np.log(np.maximum(own, _PROBABILITY_FLOOR, dtype=np.float64)))
 
 
 def _from_confusion(classes: Sequence[str], confusion: Array) -> dict[str, Any]:

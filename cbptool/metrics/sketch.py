@@ -8,29 +8,29 @@ from cbptool.arrays import Array
 
 
 def _distinct(values: Array, counts: Array) -> tuple[Array, Array]:
-    """Of values in rising order."""
+    """Values in rising order without their repeats, and the summed counts of each."""
     firsts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
     return values[firsts], np.add.reduceat(counts, firsts)
 
 
 @lru_cache(4)
-def _cuts(bits: int, cells: int) -> Array:
-    """Rising shares of the rows, from 0 to 1, that bound about so many cells among up to 2 ** bits rows.
+def _cuts(bits: int, bins: int) -> Array:
+    """Rising shares of the rows, from 0 to 1, that bound about so many bins among up to 2 ** bits rows.
 
     Half are evenly spaced, which is what AUC needs. The others crowd towards the highest score, where a few rows
     decide the precision for a rare class.
     """
-    steps = np.linspace(0, 1, cells // 2)
+    steps = np.linspace(0, 1, bins // 2)
     return np.sort(np.concatenate([steps, 1 - 2.0 ** (-bits * steps)]))
 
 
 def _rising(places: Array) -> Array:
-    """Without repeats, which would bound empty cells."""
+    """Without repeats, which would bound empty bins."""
     return np.asarray(places[np.concatenate([[True], places[1:] != places[:-1]])])
 
 
 def _medians(counts: Array) -> Array:
-    """The middle rank in each cell. Of two, the lower and the upper take turns, or all scores would drift one way."""
+    """The middle rank in each bin. Of two, the lower and the upper take turns, or all scores would drift one way."""
     return np.asarray((2 * counts.cumsum() - counts - (np.arange(len(counts)) & 1)) >> 1)
 
 
@@ -67,7 +67,7 @@ class Sketch:
 
     def _compress(self) -> None:
         ends = self.counts.cumsum()
-        # A point goes whole to the cell that holds its middle.
+        # A point goes whole to the bin that holds its middle.
         firsts = _rising((ends - self.counts / 2).searchsorted(self._ranks(int(ends[-1]))))[:-1]
         counts = np.add.reduceat(self.counts, firsts)
         self.values, self.counts = self.values[ends.searchsorted(_medians(counts), "right")], counts

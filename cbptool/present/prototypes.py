@@ -10,6 +10,8 @@ from cbptool.mixed import parts
 from cbptool.mixed.network import MixedNetwork
 from cbptool.model.model import Model
 
+_BLOCK_ROWS = 64  # Each row has a cost for every feature and prototype, so few are worked out at a time.
+
 
 def _costs(network: MixedNetwork, x: Array) -> Array:
     """(features, rows, prototypes): how far each cell is from each prototype, as that prototype measures."""
@@ -29,7 +31,8 @@ def nearest(model: Model, x: Array) -> Array:
     network = model.classifier
     if not isinstance(network, MixedNetwork):
         return assign(x, model.centres)
-    return np.concatenate([_costs(network, x[at : at + 64]).sum(0).argmin(1) for at in range(0, len(x), 64)])
+    blocks = (x[first : first + _BLOCK_ROWS] for first in range(0, len(x), _BLOCK_ROWS))
+    return np.concatenate([_costs(network, block).sum(0).argmin(1) for block in blocks])
 
 
 def shares_apart(model: Model, x: Array, unit: int) -> dict[str, float]:
@@ -45,7 +48,10 @@ def shares_apart(model: Model, x: Array, unit: int) -> dict[str, float]:
 
 
 def records(model: Model, units: list[int]) -> list[dict[str, Any]]:
-    """A column matters to a prototype as far as it sets it apart from the background, and as the model heeds it."""
+    """These prototypes as rows of the data, each with the columns that matter most to it first.
+
+    A column matters if it sets the prototype apart from typical rows, and is relevant to the model as a whole.
+    """
     found = model.preprocessing.records(model.classifier.describe().centres[units]) if units else []
     if model.background is None or model.relevance is None:
         return found

@@ -48,9 +48,8 @@ def description(info: Result) -> View:
 def _roles(info: Result) -> Any:
     roles, relevance = info["roles"], info["relevance"] or {}
     if len(roles) > _COLUMNS:  # Those left out matter most, and then those that decide most.
-        roles = sorted(roles, key=lambda c: (c["role"] in ("numeric", "categorical"), -relevance.get(c["name"], 0)))[
-            : _COLUMNS // 2
-        ]
+        roles = sorted(roles, key=lambda c: (c["role"] in ("numeric", "categorical"), -relevance.get(c["name"], 0)))
+        roles = roles[: _COLUMNS // 2]
     title = "Column" if len(roles) == len(info["roles"]) else f"Column ({len(roles)} of {len(info['roles']):,})"
     rows = (
         (c["name"], c["role"], c["reason"], percent(relevance[c["name"]]) if c["name"] in relevance else "")

@@ -1,6 +1,6 @@
 """A model's figures, laid out for people."""
 
-from cbptool.cli.tables import Result, View, lines, table
+from cbptool.cli.tables import Result, View, lines, shortened, table
 from cbptool.errors import count, quote
 from cbptool.present import wording
 from cbptool.present.wording import percent
@@ -12,7 +12,7 @@ def _confusion(result: Result) -> View:
     """The whole matrix if it fits, else the commonest mistakes."""
     classes, confusion = result["classes"], result["confusion"]
     digits = max(len(f"{number:,}") for row in confusion for number in row)
-    names = [name if len(name) <= 20 else name[:19] + "…" for name in classes]
+    names = [shortened(name, 20) for name in classes]
     room = 80 - max(12, *map(len, names))
     if len(classes) <= _MATRIX and sum(max(digits, len(name)) + 2 for name in names) <= room:
         yield table(
@@ -26,9 +26,8 @@ def _confusion(result: Result) -> View:
 def _per_class(figures: Result) -> View:
     names = list(figures)
     if len(names) > _CLASSES:
-        names = sorted(names, key=lambda name: 2 if figures[name]["recall"] is None else figures[name]["recall"])[
-            :_CLASSES
-        ]
+        names.sort(key=lambda name: (figures[name]["recall"] is None, figures[name]["recall"] or 0))
+        names = names[:_CLASSES]
     title = "Class" if len(names) == len(figures) else f"Weakest of {len(figures):,} classes"
     rows = (
         (name, figures[name]["rows"], percent(figures[name]["recall"]), percent(figures[name]["precision"]))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cbptool.cli.tables import Result, View, line, table
+from cbptool.cli.tables import Result, View, line, shortened, table
 from cbptool.drift.words import amount
 from cbptool.present import wording
 
@@ -10,8 +10,7 @@ _SEGMENTS, _COLUMNS, _CELL = 16, 20, 14
 
 
 def _cell(value: Any) -> str:
-    text = amount(value) if isinstance(value, float) else wording.value(value)
-    return text if len(text) <= _CELL else text[: _CELL - 1] + "…"
+    return shortened(amount(value) if isinstance(value, float) else wording.value(value), _CELL)
 
 
 def _profiles(result: Result, shown: list[Result]) -> View:
@@ -19,7 +18,7 @@ def _profiles(result: Result, shown: list[Result]) -> View:
     names = list(result["profile"])[:_COLUMNS]
     named = [("all", result), *((str(segment["segment"]), segment) for segment in shown)]
     columns = [[title, *(_cell(own["profile"][name]) for name in names)] for title, own in named]
-    first = ["Typical", *(name if len(name) <= 24 else name[:23] + "…" for name in names)]
+    first = ["Typical", *(shortened(name, 24) for name in names)]
     while columns:
         part = [first]
         while columns and sum(max(map(len, column)) + 2 for column in (*part, columns[0])) <= 82:

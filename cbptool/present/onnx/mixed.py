@@ -14,9 +14,10 @@ def _column(values: Array, kind: type = np.float64) -> Array:
     return np.asarray(values, kind)[:, None]
 
 
-def _cells(g: Graph, x: str, network: MixedNetwork) -> tuple[str, str]:
+def _slots(g: Graph, x: str, network: MixedNetwork) -> tuple[str, str]:
     """Each cell's slot and its fraction of the way to the next, by a binary search in all columns at once."""
     first, last = _column(network.starts[:-1], np.int64), _column(network.starts[1:] - 2, np.int64)
+    # Values and knots are halved, so that the difference of any two is finite.
     knots, gaps = network.knots.astype(np.float64) / 2, g("IsNaN", x)
     halves = g("Max", g("Min", g("Where", gaps, 0.0, g("Div", x, 2.0)), knots[last]), knots[first])
     slots = g("Expand", first, g("Shape", x))
@@ -29,7 +30,7 @@ def _cells(g: Graph, x: str, network: MixedNetwork) -> tuple[str, str]:
     return g("Where", gaps, last + 1, slots), g("Where", gaps, 0.0, fractions)
 
 
-def _read(g: Graph, table: Array, slots: str, fractions: str) -> str:
+def _interpolated(g: Graph, table: Array, slots: str, fractions: str) -> str:
     table = table.astype(np.float64)
     rises = np.diff(table, axis=0, append=table[-1:])
     return g("Add", g("Gather", table, slots), g("Mul", g("Gather", rises, slots), fractions))
@@ -65,9 +66,10 @@ def _prototypes(g: Graph, network: MixedNetwork, places: str, groups: str) -> st
 
 def scores(g: Graph, x: str, network: MixedNetwork) -> str:
     """From compact rows to the outputs, (rows, outputs) doubles."""
-    slots, fractions = _cells(g, g("Transpose", x), network)
-    places, groups = _read(g, network.places, slots, fractions), g("Gather", network.groups.astype(np.int64), slots)
-    curves = g("ReduceSum", _read(g, network.curves, slots, g("Unsqueeze", fractions, [2])), [0], keepdims=0)
+    slots, fractions = _slots(g, g("Transpose", x), network)
+    places = _interpolated(g, network.places, slots, fractions)
+    groups = g("Gather", network.groups.astype(np.int64), slots)
+    curves = g("ReduceSum", _interpolated(g, network.curves, slots, g("Unsqueeze", fractions, [2])), [0], keepdims=0)
     total = g("Add", g("Transpose", curves), _column(network.bias))
     for first in range(0, len(network.rules), _RULES):
         total = g("Add", total, _rules(g, network, slice(first, first + _RULES), places, groups))

@@ -23,18 +23,18 @@ def decided(g: Graph, scores: str, temperature: float) -> tuple[str, str]:
     return g("ArgMax", scores, axis=1, keepdims=0), g("Softmax", g("Div", scores, float(temperature)), axis=1)
 
 
-def _cell(g: Graph, x: str, codebook: Codebook) -> str:
+def _nearest(g: Graph, x: str, codebook: Codebook) -> str:
     centres = codebook.prototypes.centres.astype(float)
     return g("ArgMin", g("Add", g("MatMul", x, -2 * centres.T), np.square(centres).sum(1)), axis=1, keepdims=0)
 
 
 def _codebook(g: Graph, x: str, codebook: Codebook) -> tuple[str, str]:
-    cell = _cell(g, x, codebook)
-    return g("Gather", codebook.describe().classes, cell), g("Gather", codebook.probabilities, cell)
+    nearest = _nearest(g, x, codebook)
+    return g("Gather", codebook.describe().classes, nearest), g("Gather", codebook.probabilities, nearest)
 
 
 def _means(g: Graph, x: str, codebook: Codebook) -> str:
-    return g("Gather", np.reshape(codebook.describe().strengths, (-1, 1)), _cell(g, x, codebook))
+    return g("Gather", np.reshape(codebook.describe().strengths, (-1, 1)), _nearest(g, x, codebook))
 
 
 def _outputs(g: Graph, x: str, network: Network) -> str:

@@ -45,7 +45,7 @@ def _regions(axes: Any, model: Model, low: Array, high: Array, shades: Array) ->
     axes.imshow(shades[classes], origin="lower", extent=extent, aspect="auto", alpha=0.13, interpolation="nearest")
 
 
-def _telling_plane(x: Array, truth: Array) -> Array:
+def _class_separating_plane(x: Array, truth: Array) -> Array:
     """Two directions of large variance, that between the classes counting most."""
     centred = x - x.mean(0)
     means = np.array([centred[truth == label].mean(0) * np.sqrt(np.mean(truth == label)) for label in np.unique(truth)])
@@ -62,7 +62,7 @@ def draw(model: Model, x: Array, truth: Array, said: Array, owners: Array, palet
         axes = figures.canvas(model.schema.inputs[0].name, model.schema.inputs[1].name, _SIZE)
         rows, centres = model.preprocessing.undo(x), model.preprocessing.undo(units.centres)
     else:
-        axes, plane = figures.canvas("first direction", "second direction", _SIZE), _telling_plane(x, truth)
+        axes, plane = figures.canvas("first direction", "second direction", _SIZE), _class_separating_plane(x, truth)
         axes.set(xticks=[], yticks=[])
         rows, centres = x @ plane, units.centres @ plane
     margin = 0.07 * np.where(np.ptp(rows, axis=0) > 0, np.ptp(rows, axis=0), 1)

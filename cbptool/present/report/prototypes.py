@@ -29,27 +29,27 @@ def pictures(subject: Subject, centres: Array, owners: Array) -> list[str]:
     return subject.pictures(subject.pixels(subject.picks[rows]))
 
 
-def _reliabilities(cells: Array, truth: Array, classes: int) -> Array:
+def _reliabilities(nearest: Array, truth: Array, classes: int) -> Array:
     """The share of the commonest class among the rows nearest to each unit."""
-    pairs, counts = np.unique(cells.astype(np.int64) * classes + truth, return_counts=True)
-    sizes = np.bincount(cells)
+    pairs, counts = np.unique(nearest.astype(np.int64) * classes + truth, return_counts=True)
+    sizes = np.bincount(nearest)
     most = np.zeros(len(sizes))
     np.maximum.at(most, pairs // classes, counts)
     return np.asarray(most[sizes > 0] / sizes[sizes > 0])
 
 
-def _shown(subject: Subject, cells: Array, truth: Array) -> Section:
+def _shown(subject: Subject, nearest: Array, truth: Array) -> Section:
     model, units = subject.model, subject.model.classifier.describe()
-    sizes, preprocessing = np.bincount(cells, minlength=len(units.centres)), model.preprocessing
+    sizes, preprocessing = np.bincount(nearest, minlength=len(units.centres)), model.preprocessing
     is_wide = len(model.schema.inputs) > _WIDE and not preprocessing.encoding.sizes.any() and model.kind != "mixed"
-    served = sizes if subject.label else np.bincount(cells, units.classes[cells] == truth, len(sizes))
+    served = sizes if subject.label else np.bincount(nearest, units.classes[nearest] == truth, len(sizes))
     number = _PICTURES if subject.image else _CURVES if is_wide else max(_CARDS, min(len(model.classes), 4 * _CARDS))
     shown = _busiest(units.classes, served, number)
     cards = []
     for unit in shown.tolist():
-        own, label = truth[cells == unit], int(units.classes[unit])
+        own, label = truth[nearest == unit], int(units.classes[unit])
         outcome = float(np.mean(own if subject.label else own == label)) if len(own) else None
-        cards.append({"unit": unit + 1, "class": label, "share": sizes[unit] / len(cells), "outcome": outcome})
+        cards.append({"unit": unit + 1, "class": label, "share": sizes[unit] / len(nearest), "outcome": outcome})
     if subject.image:
         drawn = pictures(subject, units.centres[shown], units.classes[shown])
         return {"units": [card | {"picture": picture} for card, picture in zip(cards, drawn, strict=True)]}
@@ -68,12 +68,12 @@ def section(subject: Subject) -> Section | None:
     if not len(owners):
         return None
     rows = subject.picks[: _MIXED_ROWS if is_mixed else None]
-    cells, truth = prototypes.nearest(model, subject.x[: len(rows)]), subject.truth[rows]
-    found = {"count": len(owners), "curves": None, "map": None, **_shown(subject, cells, truth)}
+    nearest, truth = prototypes.nearest(model, subject.x[: len(rows)]), subject.truth[rows]
+    found = {"count": len(owners), "curves": None, "map": None, **_shown(subject, nearest, truth)}
     if is_mixed or subject.label:
         return found
     return found | {
         "map": maps.draw(model, subject.x, truth, subject.said[rows], owners, subject.palette),
         "is_plane": maps.is_plane(model),
-        "reliability": figures.reliability_curve(_reliabilities(cells, truth, len(subject.classes))),
+        "reliability": figures.reliability_curve(_reliabilities(nearest, truth, len(subject.classes))),
     }

@@ -6,6 +6,8 @@ from cbptool.errors import quote
 from cbptool.present.report.subject import Section, Subject
 from cbptool.present.wording import percent, value
 
+_CLEAR_GAIN = 0.02  # A model whose loss is less than this share below that of guessing is hardly better.
+
 
 class Card(NamedTuple):
     name: str
@@ -17,7 +19,7 @@ def _answer(own: float, guessed: float, measure: str) -> str:
     if not guessed or own >= guessed:
         return f"No. Its {measure} is no lower than that of guessing."
     gain = 1 - own / guessed
-    return f"{'Yes' if gain >= 0.02 else 'Hardly'}. Its {measure} is {gain:.0%} below that of guessing."
+    return f"{'Yes' if gain >= _CLEAR_GAIN else 'Hardly'}. Its {measure} is {gain:.0%} below that of guessing."
 
 
 def _of_number(result: dict[str, Any]) -> Section:
