@@ -148,11 +148,23 @@ def test_an_interrupt_writes_nothing():
     assert process.returncode == 130 and not os.listdir()
 
 
-def test_a_foreign_checkpoint_is_set_aside(iris_model):
-    def interrupt(task, done, _):
-        if task == "training" and done == 3:
-            raise KeyboardInterrupt
+def interrupt(task, done, _):
+    if task == "training" and done == 3:
+        raise KeyboardInterrupt
 
+
+def test_a_checkpoint_of_other_validation_rows_is_set_aside():
+    header, *rows = read(IRIS)
+    options = {"init": "vq", "k": 9, "valid": "valid.csv", "checkpoint": "state.h5"}
+    write("valid.csv", [header, *rows[::3]])
+    with pytest.raises(KeyboardInterrupt), progress.watching(interrupt):
+        cbptool.train(IRIS, **options)
+    write("valid.csv", [header, *rows[::2]])
+    cbptool.train(IRIS, **options)
+    assert Path("state.h5.old").exists()
+
+
+def test_a_foreign_checkpoint_is_set_aside(iris_model):
     with pytest.raises(KeyboardInterrupt), progress.watching(interrupt):
         cbptool.train(IRIS, init="vq", k=9, seed=1, checkpoint="state.h5")
     assert "checkpoint" in refused("info -m state.h5", status=3)

@@ -48,8 +48,10 @@ class Checkpoint:
     def __init__(self, path: files.PathLike, job: Job, start: Model) -> None:
         self._path = Path(path)
         options = job.options.recorded() | {"max_seconds": None}
-        digest = hashlib.sha256(json.dumps([__version__, options, job.valid is None]).encode())
-        for array in (job.rows.x, job.rows.y, job.rows.weights, *start.stored().arrays.values()):
+        digest = hashlib.sha256(json.dumps([__version__, options]).encode())
+        # Early stopping keeps a loss for each validation row, so those rows must be the same too.
+        data = [array for rows in (job.rows, job.valid) if rows is not None for array in (rows.x, rows.y, rows.weights)]
+        for array in (*data, *start.stored().arrays.values()):
             digest.update(np.ascontiguousarray(array).data)
         self._identity, self._due = digest.hexdigest(), 0.0
 
