@@ -14,6 +14,8 @@ from cbptool.errors import CbptoolError, require
 from cbptool.features.preprocessing import Preprocessing
 from cbptool.kernels.search.nearest import squared_distances
 from cbptool.kernels.simd import pool
+from cbptool.options.stages import QuantizeOptions
+from cbptool.stages.quantize import is_supervised
 from cbptool.tables.dataset import Dataset
 
 try:
@@ -248,8 +250,13 @@ class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator): 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is used only with `per_class` or a supervised method."""
         X = self._checked(X, reset=True)
-        data = _data(X, no_label=True) if y is None or np.asarray(y).ndim != 1 else _data(X, y)
-        self.model_ = api.quantize(data, **self._options())
+        options = self._options()
+        if y is not None and is_supervised(QuantizeOptions.of(options)):
+            check_classification_targets(y)
+            data = _data(X, y, task="classes")
+        else:
+            data = _data(X, no_label=True)
+        self.model_ = api.quantize(data, **options)
         self.labels_ = self.model_.predict(X)
         self.inertia_ = self.model_.report["distortion"] * len(self.labels_)
         preprocessing, centres = self.model_.preprocessing, self.model_.centres.centres

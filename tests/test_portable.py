@@ -147,6 +147,19 @@ def test_estimators_take_frames_with_text_and_gaps(kind):
     assert (fitted.model_.predict(frame) == fitted.predict(frame)).all()
 
 
+def test_an_estimators_rules_name_its_classes():
+    x, y = iris()
+    rules = cbptool.rules(FSMClassifier(rotation="none").fit(x, y).model_)["rules"]
+    assert {rule["class"] for rule in rules} == set(y)
+
+
+def test_a_quantizer_takes_its_labels_as_classes():
+    y = np.repeat(np.arange(25), np.arange(3, 28))  # Counts that thin out, as those of a number would.
+    x = y[:, None] + np.random.default_rng(0).normal(0, 0.01, (len(y), 2))
+    assert len(Quantizer(25, per_class=True).fit(x, y).model_.classes) == 25
+    assert (Quantizer(4).fit(x, x[:, 0]).labels_ == Quantizer(4).fit(x).labels_).all()
+
+
 def onnx_answers(model, frame):
     cbptool.export(model, "m.onnx")
     inputs = {

@@ -117,8 +117,12 @@ class Model:
 
     def renamed(self, classes: Array) -> "Model":
         """This model with other names for its classes, in the same order."""
-        text = Text.of_values(classes)
-        return replace(self, target=replace(self.require_classes(), names=text.cells(), label_type=text.kind))
+        text, rules = Text.of_values(classes), self.rules
+        target = replace(self.require_classes(), names=text.cells(), label_type=text.kind)
+        if rules is not None:
+            names = dict(zip(self.classes, target.names, strict=True))
+            rules = rules | {"rules": [rule | {"class": names[rule["class"]]} for rule in rules["rules"]]}
+        return replace(self, target=target, rules=rules)
 
     def flow(self, data: Dataset) -> tuple[Flow, Inputs]:
         self.schema.check_roles(data.options)
