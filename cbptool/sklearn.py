@@ -3,7 +3,7 @@
 After `fit`, `model_` is the cbptool Model, which can be saved, explained and exported.
 """
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -42,15 +42,24 @@ def _data(X: Any, y: Any = None, **options: Any) -> Dataset:
     return replace(Dataset.from_arrays(X, y, **options), keeps_columns=True)
 
 
+@dataclass(eq=False, repr=False)
 class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """scikit-learn reads the parameters from `__init__`, which `dataclass` writes from the fields of all bases."""
+
+    k: int | str | None = None
+    _: KW_ONLY
+    method: str | None = None
+    epochs: int | None = None
+    scale: str | None = None
+    features: str | None = None
+    pca: int | None = None
+    threads: int | None = None
+    random_state: Any = 0
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def _keep(self, parameters: dict[str, Any]) -> None:
-        for name in parameters.keys() - {"self"}:
-            setattr(self, name, parameters[name])
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A data frame passes as it is, so that its text columns become categories."""
@@ -69,7 +78,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         }
 
 
-def _without_order(X: Any, y: Array, weights: Array) -> tuple[Any, Array, Array]:
+def _deduplicated(X: Any, y: Array, weights: Array) -> tuple[Any, Array, Array]:
     """One of each distinct row with its summed weight, in an order that their values alone decide."""
     cells = np.asarray(X).reshape(len(y), -1)
     keys = [repr(row) for row in zip(cells.tolist(), y.tolist(), strict=True)]
@@ -77,7 +86,12 @@ def _without_order(X: Any, y: Array, weights: Array) -> tuple[Any, Array, Array]
     return _safe_indexing(X, firsts), y[firsts], np.bincount(copies, weights)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Supervised(_Estimator):
+    init: str = "vq"
+    rate: float | None = None
+    tune: bool = False
+
     def _rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Array, Array | None]:
         """The rows that have a weight.
 
@@ -89,14 +103,14 @@ class _Supervised(_Estimator):
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(X, y)
         if sample_weight is None:
-            return (X, y, None) if len(y) > _FEW_ROWS else _without_order(X, y, np.ones(len(y)))
+            return (X, y, None) if len(y) > _FEW_ROWS else _deduplicated(X, y, np.ones(len(y)))
         weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
         if weights.shape != y.shape:
             raise ValueError(f"sample_weight has the shape {weights.shape}, and y has {y.shape}")
         if not len(kept := np.flatnonzero(weights)):
             raise ValueError("every sample weight is zero; some must be positive")
         rows = _safe_indexing(X, kept), y[kept], weights[kept]
-        return rows if len(kept) > _FEW_ROWS else _without_order(*rows)
+        return rows if len(kept) > _FEW_ROWS else _deduplicated(*rows)
 
     @property
     def feature_importances_(self) -> Array:
@@ -126,63 +140,28 @@ class _Classifier(ClassifierMixin, _Supervised):  # type: ignore[misc]
             return np.asarray(self.classes_[self.model_.decide(X)])
 
 
-class CBPClassifier(_Classifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Backpropagated(_Supervised):
+    activation: str | None = None
+    shape: str | None = None
+    metric: str | None = None
+    batch_size: int | None = None
+    width: float | None = None
+    jitter: float | None = None
+    dropout: float | None = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CBPClassifier(_Classifier, _Backpropagated):
     """A network as `cbptool train` makes it: of Paper A's units or, with `init="auto"`, a mixed one."""
 
-    def __init__(
-        self,
-        k: int | str | None = None,
-        *,
-        init: str = "vq",
-        method: str | None = None,
-        activation: str | None = None,
-        shape: str | None = None,
-        metric: str | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        optimizer: str | None = None,
-        rate: float | None = None,
-        width: float | None = None,
-        jitter: float | None = None,
-        dropout: float | None = None,
-        smoothing: float | None = None,
-        tune: bool = False,
-        balance: bool = False,
-        scale: str | None = None,
-        features: str | None = None,
-        pca: int | None = None,
-        threads: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._keep(locals())
+    optimizer: str | None = None
+    smoothing: float | None = None
+    balance: bool = False
 
 
-class CBPRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
+class CBPRegressor(RegressorMixin, _Backpropagated):  # type: ignore[misc]
     """The same networks, for a number."""
-
-    def __init__(
-        self,
-        k: int | str | None = None,
-        *,
-        init: str = "vq",
-        method: str | None = None,
-        activation: str | None = None,
-        shape: str | None = None,
-        metric: str | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        rate: float | None = None,
-        width: float | None = None,
-        jitter: float | None = None,
-        dropout: float | None = None,
-        tune: bool = False,
-        scale: str | None = None,
-        features: str | None = None,
-        pca: int | None = None,
-        threads: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y, weights = self._rows(X, y, sample_weight)
@@ -196,30 +175,16 @@ class CBPRegressor(RegressorMixin, _Supervised):  # type: ignore[misc]
             return self.model_.predict(X)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FSMClassifier(_Classifier):
     """A Feature Space Mapping network, as `cbptool train --init fsm` makes it."""
 
-    def __init__(
-        self,
-        k: int | None = None,
-        *,
-        init: str = "fsm",
-        method: str | None = None,
-        linkage: str | None = None,
-        rotation: str | None = None,
-        transfer: str | None = None,
-        dispersion: str | None = None,
-        epochs: int | None = None,
-        rate: float | None = None,
-        tune: bool = False,
-        balance: bool = False,
-        scale: str | None = None,
-        features: str | None = None,
-        pca: int | None = None,
-        threads: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._keep(locals())
+    init: str = "fsm"
+    linkage: str | None = None
+    rotation: str | None = None
+    transfer: str | None = None
+    dispersion: str | None = None
+    balance: bool = False
 
 
 def _in_columns(preprocessing: Preprocessing, centres: Array) -> Array:
@@ -229,23 +194,11 @@ def _in_columns(preprocessing: Preprocessing, centres: Array) -> Array:
     return preprocessing.undo(centres)[:, slice(None) if None in own else np.array(own)]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Quantizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
     """A codebook, as `cbptool quantize` makes it. As in KMeans, `transform` gives the distances to the prototypes."""
 
-    def __init__(
-        self,
-        k: int | str | None = None,
-        *,
-        method: str | None = None,
-        per_class: bool = False,
-        epochs: int | None = None,
-        scale: str | None = None,
-        features: str | None = None,
-        pca: int | None = None,
-        threads: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._keep(locals())
+    per_class: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is used only with `per_class` or a supervised method."""
