@@ -19,6 +19,8 @@ METRICS = {"none": state.NO_METRIC, "diagonal": state.DIAGONAL, "full": state.FU
 _STEP_COST = 1_000_000  # Multiply-adds in a step that make another thread worth its waiting.
 _ROW_COST = 4000  # Fetching a row and its softmax, in multiply-adds.
 _ROUNDED_BATCH = 4096  # A longer one leaves too few of the 16 bits for each row, and then overflows their sum.
+_ROUNDED_STIMULUS = 50  # The most that a typical gain times a row's squared length may be, for rounding.
+_ROUNDED_COLUMN = 1e-3  # The least mean square of a typical column, as a share of the mean over the columns.
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Engine:
         self.mean, self.square = buffer(*self.values.flat.shape), buffer(*self.values.flat.shape)
         self._work = self._buffers()
         self.residuals = np.ones(len(rows), np.float32)
-        self._batches = self._template(rows, regularisation, self.residuals)
+        self._batches = self._batches_of(rows, regularisation, self.residuals)
         self._rates = self._decays = np.zeros(len(self.mean), np.float32)
         self._bounds, self.decay_factor = buffer(2, 0), 1.0
 
@@ -98,7 +100,7 @@ class Engine:
             tallies=np.zeros((self._chunks, 16)),
         )
 
-    def _template(self, rows: Rows, regularisation: Regularisation, residuals: Array) -> state.Batches:
+    def _batches_of(self, rows: Rows, regularisation: Regularisation, residuals: Array) -> state.Batches:
         shares = np.ones(1) if rows.numeric else np.bincount(rows.y, rows.weights, self.shape.classes)
         return state.Batches(
             floats(rows.x),
@@ -115,14 +117,16 @@ class Engine:
             1.0 - regularisation.smoothing,
         )
 
-    def _viewing(self, flat: Array) -> state.Parameters:
+    def _parameters_of(self, flat: Array) -> state.Parameters:
         values = parameters.blank(self.shape, self._panels)
         values.flat[:] = flat
         return values
 
     def result(self, flat: Array | None = None) -> tuple[Network, Array | None]:
         """The network of the present parameters, or of these, and its metric."""
-        return parameters.restored(self.values if flat is None else self._viewing(flat), self.shape, self._network)
+        return parameters.restored(
+            self.values if flat is None else self._parameters_of(flat), self.shape, self._network
+        )
 
     def spread(self, rates: Rates) -> Array:
         return parameters.spread(rates, self.shape, self._panels)
@@ -147,8 +151,8 @@ class Engine:
 
         `leniency` is added to the probability of a row's class.
         """
-        batches = self._template(rows, _NONE, np.zeros(len(rows), np.float32))._replace(order=np.arange(len(rows)))
-        mistakes = self._run(backprop.MEASURE, batches, self._viewing(flat), None)[1]
+        batches = self._batches_of(rows, _NONE, np.zeros(len(rows), np.float32))._replace(order=np.arange(len(rows)))
+        mistakes = self._run(backprop.MEASURE, batches, self._parameters_of(flat), None)[1]
         residuals = batches.residuals.astype(np.float64)
         return residuals**2 / 2 if rows.numeric else -np.log(1 - residuals + leniency), mistakes
 
@@ -203,4 +207,5 @@ def _bears_rounding(network: Network, x: Array) -> bool:
     if network.scales is not None or isinstance(network, Perceptron):
         return False
     squares = np.square(x[:: max(1, len(x) // 512)]).mean(0)
-    return bool(np.median(network.gains) * squares.sum() < 50 and np.median(squares) > 1e-3 * squares.mean())
+    units_are_wide = np.median(network.gains) * squares.sum() < _ROUNDED_STIMULUS
+    return bool(units_are_wide and np.median(squares) > _ROUNDED_COLUMN * squares.mean())

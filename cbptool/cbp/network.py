@@ -14,7 +14,7 @@ from cbptool.kernels.training import converted, forward
 from cbptool.learning.losses import softmax
 from cbptool.learning.predictor import Units
 
-_MANY_ROWS = 64
+_MANY_ROWS = 64  # From so many, `decide` takes the quicker way.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +69,20 @@ class Network:
         return self._packed(self.outputs)
 
     @cached_property
-    def _rough(self) -> forward.Layers | None:
+    def _rounded_layers(self) -> forward.Layers | None:
         """Quicker layers whose last output bounds the error in any class's lead.
 
-        Rounding moves a stimulus by at most blur ‖x‖, and so an activation by that share, while it is small.
+        Rounding moves a stimulus by at most slack ‖x‖, and so an activation by that share, while it is small.
         """
         columns, classes = self.centres.shape[1], len(self.biases)
         if self.scales is not None or not rounding.pays(columns, len(self)):
             return None
-        blurs = rounding.coarseness(columns) * np.linalg.norm(self.hidden_weights()[:, :columns], axis=1)
-        error_bounds = 1.3 * blurs * np.ptp(self.outputs, axis=1)
+        slacks = rounding.coarseness(columns) * np.linalg.norm(self.hidden_weights()[:, :columns], axis=1)
+        error_bounds = 1.3 * slacks * np.ptp(self.outputs, axis=1)
         outputs = np.column_stack(
             [self.outputs, np.zeros((len(self), padded(classes + 1) - classes - 1)), error_bounds]
         )
-        return forward.with_pairs(self._packed(outputs), 0.4 / (blurs.max() + 1e-30))
+        return forward.with_pairs(self._packed(outputs), 0.4 / (slacks.max() + 1e-30))
 
     def outputs_of(self, x: Array) -> Array:
         """The outputs o of equation (1), (rows, classes)."""
@@ -92,9 +92,9 @@ class Network:
         """Always the largest of `outputs_of`; but for many rows, only close calls need its accuracy."""
         if len(x) < _MANY_ROWS:
             return np.asarray(self.outputs_of(x).argmax(1))
-        if self._rough is None:
+        if self._rounded_layers is None:
             return forward.leaders(forward.scores(x, self._layers), len(self.biases))[0]
-        scores = forward.scores(x, self._rough)
+        scores = forward.scores(x, self._rounded_layers)
         winners, leads = forward.leaders(scores, len(self.biases))
         close = np.flatnonzero(~(leads > scores[:, -1] + 1e-4))
         if len(close):

@@ -11,6 +11,11 @@ from cbptool.kernels.training import backprop
 from cbptool.learning.loops import Loop, State
 
 _MEASURED_ROWS = 4096
+_CLEARLY_LOWER = 1.05  # The last state has annealed, so it wins unless its loss is this many times another's.
+
+# AMBP: the factors on the rate after a step downhill and one uphill, and the rise in the loss that undoes a step.
+_FASTER, _SLOWER, _TOLERATED_RISE = 1.05, 0.7, 1.05
+_MOST_MOMENTUM = 0.99
 
 
 def _keep_best(state: State, engine: Engine, best: Array, score: float) -> None:
@@ -41,21 +46,21 @@ def adam(engine: Engine, state: State, epochs: int, seed: int, until_correct: bo
     if until_correct:
         engine.values.flat[:] = descent.best
     else:
-        _settle(engine, state, [engine.values.flat.copy(), descent.best, start])
+        _restore_best(engine, state, [engine.values.flat.copy(), descent.best, start])
 
 
-def _settle(engine: Engine, state: State, candidates: list[Array]) -> None:
+def _restore_best(engine: Engine, state: State, candidates: list[Array]) -> None:
     """End on the last state, the best or the start, by their objective. An epoch's running loss only hints at that."""
     order, losses = np.random.default_rng(0).permutation(len(engine.rows))[:_MEASURED_ROWS], []
     engine.reweigh(1.0)
     for place, values in enumerate(candidates):
         engine.values.flat[:] = values
         loss = engine.run(backprop.MEASURE, order, 0)[0]
-        # The last state has annealed, so it wins unless another is clearly better.
-        losses.append(loss * (1.05 if place else 1) if math.isfinite(loss) and np.isfinite(values).all() else math.inf)
+        is_finite = math.isfinite(loss) and np.isfinite(values).all()
+        losses.append(loss * (_CLEARLY_LOWER if place else 1) if is_finite else math.inf)
     chosen = int(np.argmin(losses))
     engine.values.flat[:] = candidates[chosen]
-    if chosen == 2:
+    if chosen == len(candidates) - 1:  # Nothing beat the start.
         state.numbers["diverged"] = 1
 
 
@@ -74,14 +79,14 @@ def ambp(engine: Engine, state: State, epochs: int, scales: Array, until_correct
         _keep_best(state, engine, best, wrong if until_correct else loss)
     while state.epoch < epochs and state.clock() < 1 and not (until_correct and numbers["best"] == 0):
         before = values.copy()
-        velocity *= min(0.99, numbers["streak"] / (numbers["streak"] + 3))
+        velocity *= min(_MOST_MOMENTUM, numbers["streak"] / (numbers["streak"] + 3))
         velocity -= numbers["rate"] * scales[:, None] * gradient
         values += velocity
         loss, wrong, fresh = engine.gradient()
         downhill = loss <= numbers["loss"]
-        numbers["rate"] = min(numbers["rate"] * (1.05 if downhill else 0.7), 1e6)
+        numbers["rate"] = min(numbers["rate"] * (_FASTER if downhill else _SLOWER), 1e6)
         numbers["streak"] = numbers["streak"] + 1 if downhill else 0
-        if loss <= 1.05 * numbers["loss"] and np.isfinite(fresh).all():
+        if loss <= _TOLERATED_RISE * numbers["loss"] and np.isfinite(fresh).all():
             gradient[:] = fresh
             numbers.update(loss=loss, wrong=wrong)
             _keep_best(state, engine, best, wrong if until_correct else loss)

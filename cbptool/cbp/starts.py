@@ -12,6 +12,10 @@ from cbptool.learning.growth import spread_out
 
 Generator = np.random.Generator
 
+_RELAXED_DROP = 0.8  # At width 1, a stimulus falls by this much over the `spacing`.
+_MOST_EXTENT = 4
+_LARGE_ERROR = 0.4  # The probability that a row's class must lack for the row to get a new unit.
+
 
 def deviation(x: Array) -> float:
     """The root mean square of centred features: the unit in which rates and noise are given."""
@@ -29,8 +33,8 @@ def relaxed(network: Network, x: Array, width: float, vote: float) -> Network:
 
     `vote` scales the output weights of equation (4). A radius s that came with the codebook gives φ = g s².
     """
-    gain = 0.8 / (spacing(x, network.centres) * width**2)
-    extents = np.zeros(len(network)) if network.radii is None else np.minimum(gain * network.radii**2, 4)
+    gain = _RELAXED_DROP / (spacing(x, network.centres) * width**2)
+    extents = np.zeros(len(network)) if network.radii is None else np.minimum(gain * network.radii**2, _MOST_EXTENT)
     scales = network.scales
     if scales is not None:  # An FSM node's own proportions, tempered.
         scales = np.clip((scales / np.exp(np.log(scales).mean(1, keepdims=True))) ** 0.25, 0.5, 2)
@@ -87,14 +91,14 @@ def least_squares(network: Network, x: Array, labels: Array, weights: Array) -> 
 
 
 def allocated(network: Network, x: Array, labels: Array, more: int) -> Network:
-    """RAN's rule: a new unit at each row whose error is large and which has no centre near."""
+    """The resource-allocating network's rule: a new unit at each row with a large error and no centre near."""
     errors = 1 - network.classify(x)[1][np.arange(len(x)), labels]
     centres = network.spheres()[0]
     squares = rank(x, centres)[1][:, 0].astype(np.float64)
     near = 0.5 * np.median(squares)
     worst = np.argsort(-errors * squares, kind="stable")[: 20 * more]
-    candidates = worst[(errors[worst] > 0.4) & (squares[worst] > near)]
-    chosen = spread_out(x, candidates, more, lambda _, __, gaps: gaps > near)
+    candidates = worst[(errors[worst] > _LARGE_ERROR) & (squares[worst] > near)]
+    chosen = spread_out(x, candidates, more, lambda _, __, distances: distances > near)
     votes = 2 * errors[chosen, None] * (np.eye(len(network.biases))[labels[chosen]] - 1 / len(network.biases))
     blank = np.zeros((len(chosen), x.shape[1]))
     added = {

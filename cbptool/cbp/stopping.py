@@ -29,10 +29,10 @@ class Member(NamedTuple):
 class Pace:
     epochs: int  # If nothing stops the run.
     seed: int
-    revisit: float
+    revisit: float  # The least chance that an epoch visits a row.
     tolerance: float  # The run goes on while it is within so many standard errors of its best state.
     leniency: float  # Added to a probability before its loss is judged.
-    every_epoch: bool = False  # Else a round of a small table has several.
+    every_epoch: bool = False  # Judge after each epoch. Else a small table is judged after several.
 
 
 class EarlyStopping:
@@ -88,7 +88,7 @@ class EarlyStopping:
             self._state.record(loss=loss, error=error)
         return True
 
-    def _checked(self) -> Loop:
+    def _judged_rounds(self) -> Loop:
         state, numbers, epochs = self._state, self._state.numbers, self._pace.epochs
         last = max(1, round(constants.CHECKED_SHARE * epochs))
         while "finish" not in numbers:
@@ -103,11 +103,11 @@ class EarlyStopping:
             patience = max(constants.PATIENCE * numbers["best_epoch"] + span, constants.LEAST_WAIT * epochs)
             overfits = state.epoch >= patience and not lead > -max(1, self._pace.tolerance)
             if overfits or state.epoch == last or state.hurry() > constants.CHECKED_SHARE:
-                self._turn(go_on=lead > -self._pace.tolerance and numbers["best_epoch"] > 0)
+                self._start_finish(go_on=lead > -self._pace.tolerance and numbers["best_epoch"] > 0)
             yield True
 
-    def _turn(self, go_on: bool) -> None:
-        """To the finish: from where the run is, or from its best state."""
+    def _start_finish(self, go_on: bool) -> None:
+        """Let the held-out rows in, and plan the last epochs: from where the run is, or from its best state."""
         state, share = self._state, constants.CHECKED_SHARE
         spent = state.epoch if go_on else state.numbers["best_epoch"]
         state.numbers.update(turn=state.epoch, finish=state.epoch + math.ceil(spent * (1 - share) / share - 0.25))
@@ -122,7 +122,7 @@ class EarlyStopping:
             progress = share + (1 - share) * (epochs - numbers["turn"]) / (numbers["finish"] - numbers["turn"])
         return cosine(np.maximum(progress, self._state.hurry()))
 
-    def _spoiled(self) -> bool:
+    def _finish_did_harm(self) -> bool:
         """Whether the finish left the networks clearly worse on the judging rows."""
         losses = self._losses([descent.values for descent in self._descents])[0]
         return not standard_gain(self._weights * (self.losses - losses)) > -CLEAR
@@ -130,20 +130,20 @@ class EarlyStopping:
     def finds_signal(self) -> bool:
         """Run only for as long as it takes to beat the constant clearly; returns whether that happened."""
         baseline = self._begin()
-        return any(standard_gain(self._weights * (baseline - self.losses)) > CLEAR for _ in self._checked())
+        return any(standard_gain(self._weights * (baseline - self.losses)) > CLEAR for _ in self._judged_rounds())
 
     def loop(self) -> Loop:
         state = self._state
         if not state.numbers:
             self._begin()
-        yield from self._checked()
+        yield from self._judged_rounds()
         while state.epoch < state.numbers.get("finish", 0):
             span = min(self._span, int(state.numbers["finish"]) - state.epoch)
             if not (yield from self._round(span)):
                 break
             yield True
         # Time may run out within the first epoch of a large table, before there is any best state but the start.
-        if (state.epoch and "finish" not in state.numbers) or self._spoiled():
+        if (state.epoch and "finish" not in state.numbers) or self._finish_did_harm():
             for descent in self._descents:
                 descent.values[:] = descent.best
 

@@ -18,8 +18,14 @@ from cbptool.features.values import GAP, UNSEEN, Values
 
 FALSE_ALARMS = 0.002  # The chance that any share of a run is beyond chance, if nothing has changed.
 LEAST_EFFECT = 0.1  # In Cohen's h: 5 points at a share of a half, and less towards the ends.
-LEAST_GAP = 0.01
-_TRUSTED_ROWS = 300
+LEAST_DIFFERENCE = 0.01  # Between the two shares.
+_TRUSTED_ROWS = 300  # Up to so many rows, each counts as evidence even if it is a copy of another.
+_MEDIAN_DRIFT = 0.1  # From this change in a share, a note may speak of the median.
+
+# For `plain_faults`: the share of gaps in an emptied column, now and in training;
+_EMPTY_NOW, _EMPTY_THEN = 0.95, 0.5
+# and the factor on a column's typical size that means another unit, with the values that it takes to tell.
+_UNIT_FACTOR, _UNIT_VALUES = 8, 20
 
 
 class Change(NamedTuple):
@@ -49,11 +55,11 @@ class Judge(NamedTuple):
         p, q = (np.clip(shares, 1e-12, 1 - 1e-12) for shares in (then, now))
         pooled = (self.rows_then * p + self.rows_now * q) / (self.rows_then + self.rows_now)
         ratio = 2 * (self.rows_then * _divergence(p, pooled) + self.rows_now * _divergence(q, pooled))
-        gaps, effects = np.abs(then - now), 2 * np.abs(np.arcsin(p**0.5) - np.arcsin(q**0.5))
+        differences, effects = np.abs(then - now), 2 * np.abs(np.arcsin(p**0.5) - np.arcsin(q**0.5))
         beyond_chance = ratio > NormalDist().inv_cdf(FALSE_ALARMS / 2 / self.tests) ** 2
-        counts = beyond_chance & (effects >= least) & (gaps >= LEAST_GAP)
-        place = int((gaps + counts).argmax())
-        return Change(float(gaps[place]), bool(counts[place]), place, float(then[place]), float(now[place]))
+        significant = beyond_chance & (effects >= least) & (differences >= LEAST_DIFFERENCE)
+        place = int((differences + significant).argmax())
+        return Change(float(differences[place]), bool(significant[place]), place, float(then[place]), float(now[place]))
 
     def rise(self, expected: float, now: float) -> Change:
         """For a share that may be lower than expected."""
@@ -61,11 +67,13 @@ class Judge(NamedTuple):
 
 
 def _divergence(p: Array, q: Array) -> Array:
+    """Kullback-Leibler, of two Bernoulli distributions."""
     return np.asarray(p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q)))
 
 
 def judge_for(profile: Profile, values: Values) -> Judge:
     """Rows that were sent twice are no more evidence than once. A feed that is stuck on one row is still noticed."""
+    # Distinct rows are counted by a hash: the sum of their cells' bits, each times an odd multiplier.
     bits = np.column_stack([values.numbers, values.codes]).view(np.uint64)
     odd = np.random.default_rng(0).integers(2**62, size=bits.shape[1], dtype=np.uint64) | np.uint64(1)
     distinct = len(np.unique(((bits ^ bits >> np.uint64(32)) * odd).sum(1)))
@@ -84,8 +92,10 @@ def finding(*noted: tuple[Change, str]) -> dict[str, Any]:
 
 
 def number_note(change: Change, knots: Array, median: float, constant: bool) -> str:
-    then, now = words.amounts(knots[len(knots) // 2], median)
-    if constant or (then != now and change.drift > 0.1 and abs(median - knots[len(knots) // 2]) > _near(knots)):
+    """How a column of numbers changed: by its median if that moved, else by the share that changed most."""
+    usual = knots[len(knots) // 2]
+    then, now = words.amounts(usual, median)
+    if constant or (then != now and change.drift > _MEDIAN_DRIFT and abs(median - usual) > _least_move(knots)):
         return f"median {then} then, {'always ' * constant}{now} now"
     up_to, knot = divmod(change.place, len(knots))
     if change.then > 0.5:
@@ -94,7 +104,7 @@ def number_note(change: Change, knots: Array, median: float, constant: bool) -> 
     return f"{'at most' if up_to else 'below'} {words.amount(knots[knot])} in {words.then_and_now(*change[3:])}"
 
 
-def _near(knots: Array) -> float:
+def _least_move(knots: Array) -> float:
     """A median that has moved less than this does not tell what happened: the spread has changed."""
     return float(knots[len(knots) // 2 + 1] - knots[len(knots) // 2 - 1]) / 8
 
@@ -165,10 +175,10 @@ def plain_faults(profile: Profile, values: Values, sizes: Ordered) -> list[str]:
     profile.require_fit(values)
     names, gaps = [*values.numeric, *values.categorical], gaps_in(values)
     (low, then, high), now = profile.sizes.T, sizes.medians
-    emptied = [p for p in np.flatnonzero((gaps >= 0.95) & (profile.gaps <= 0.5)).tolist() if _tells_gaps(values, p)]
-    rescaled = (
-        (then > 0) & (sizes.known >= 20) & ((now < np.minimum(low, then / 8)) | (now > np.maximum(high, then * 8)))
-    )
+    is_emptied = (gaps >= _EMPTY_NOW) & (profile.gaps <= _EMPTY_THEN)
+    emptied = [place for place in np.flatnonzero(is_emptied).tolist() if _tells_gaps(values, place)]
+    is_far = (now < np.minimum(low, then / _UNIT_FACTOR)) | (now > np.maximum(high, then * _UNIT_FACTOR))
+    rescaled = (then > 0) & (sizes.known >= _UNIT_VALUES) & is_far
     return [
         f"{quote(names[place])} seems to have another unit"
         f" (typically {words.amount(then[place])} in training, {words.amount(now[place])} now)"

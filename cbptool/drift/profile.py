@@ -14,6 +14,7 @@ _WIDE = 64  # Columns. Beyond, they are pixels or words more likely than not, an
 _KNOTS = (0, 0.005, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.995, 1)
 _FEW_KNOTS = (0.01, 0.1, 0.5, 0.9, 0.99)
 _LEVELS, RARE = 24, 5  # The most categories of a column that have a share, and the rows that each needs.
+_SIZED_VALUES = 30  # The values other than 0 that a column needs to have a typical size.
 NO_LEVEL = -9
 
 
@@ -51,7 +52,7 @@ class Profile:
             knots,
             numbers.shares(knots),
             _fences(numbers),
-            sizes.quantiles([0.05, 0.5, 0.95]) * (sizes.known[:, None] >= 30),
+            sizes.quantiles([0.05, 0.5, 0.95]) * (sizes.known[:, None] >= _SIZED_VALUES),
             *_categories(values.codes),
             np.zeros(0),
             np.zeros(0),
@@ -86,8 +87,9 @@ def _categories(codes: Array) -> tuple[Array, Array, Array]:
 
 
 def _fences(numbers: Ordered) -> Array:
-    """Each side of the range, from its middle, is doubled; the fewer the rows, the more.
+    """The bounds outside which a number is far, (columns, 2).
 
+    Each lies beyond its end of the range by as much as that end lies from the middle, and by more if rows are few.
     Amounts are bounded by 0, so the side towards 0 grows by a ratio instead, or a value in thousands would pass.
     """
     (low, high), values = numbers.ends, numbers.values
@@ -96,6 +98,7 @@ def _fences(numbers: Ordered) -> Array:
     middle = numbers.at(np.count_nonzero(ranks < ranks[:, -1:] // 2, axis=1, keepdims=True))[:, 0]
     stretch = 1 + 50 / np.maximum(numbers.known, 5)
     whole = ~(values > np.floor(values)).any(1)
+    # A margin is at least the mean step between distinct values, and lets the next whole number in.
     least = np.maximum(np.where(low < high, (high - low) / ranks[:, -1].clip(1), np.abs(low)), 1.5 * whole)
     margins = []
     for end, sign in ((low, 1), (high, -1)):

@@ -31,16 +31,18 @@ class Background:
     @classmethod
     def of(cls, encoded: Array, encoding: Encoding, most: int) -> "Background":
         """At most so many points, a power of two, for a sample of encoded rows in random order."""
-        size = 1 << max(1, min(most, len(encoded) // _LEAST_GROUP)).bit_length() - 1
+        size = 1 << (max(1, min(most, len(encoded) // _LEAST_GROUP)).bit_length() - 1)
         encoded, sources = encoded[: len(encoded) // size * size], encoding.sources
-        smooth = (encoding.sizes == 0) & (np.bincount(sources)[sources] == 1)
+        continuous = (encoding.sizes == 0) & (np.bincount(sources)[sources] == 1)
+        # Similar rows are grouped, a group for each point, and each group has a typical rank in every column.
         order, ranks = _ranked(_keys(encoded, sources))
         groups = ranks[_halved(ranks, size)]
         # The mean rank of several categories would be that of some other one.
-        typical = np.where(np.bincount(sources, smooth) > 0, groups.mean(1), groups[:, 0])
+        typical = np.where(np.bincount(sources, continuous) > 0, groups.mean(1), groups[:, 0])
+        # Each column is cut into as many equal bins. The group with the lowest rank gets the lowest bin's value.
         bins = np.take_along_axis(encoded, order[:, sources], 0).reshape(size, -1, len(sources))
         means, middles = (bins / bins.shape[1]).sum(1), bins[:, bins.shape[1] // 2]
-        quantiles = np.where(smooth & ~np.isnan(means) & (bins[:, 0] != bins[:, -1]), means, middles)
+        quantiles = np.where(continuous & ~np.isnan(means) & (bins[:, 0] != bins[:, -1]), means, middles)
         points = np.take_along_axis(quantiles, typical.argsort(0, kind="stable").argsort(0)[:, sources], 0)
         return cls(np.nan_to_num(points), np.isnan(points).astype(np.int64))
 
@@ -68,7 +70,7 @@ def _halved(ranks: Array, size: int) -> Array:
     while len(groups) < size:
         centred = ranks[groups] - ranks[groups].mean(1, keepdims=True)
         along = centred.sum(2) + centred[:, :, 0]
-        for _ in range(3):
+        for _ in range(3):  # Power iteration towards the first principal axis.
             along = np.einsum("grc,gc->gr", centred, np.einsum("grc,gr->gc", centred, along))
         groups = np.take_along_axis(groups, along.argsort(1, kind="stable"), 1).reshape(2 * len(groups), -1)
     return np.sort(groups, 1)

@@ -52,7 +52,9 @@ class Explainer:
         """What the score is: a "number", a codebook's "margin", the "log-odds" of two classes, or a "score"."""
         if isinstance(self.target, Number) and self.predictor.calibrated:
             return "number"
-        return "margin" if isinstance(self.predictor, Codebook) else "score" if self._positive is None else "log-odds"
+        if isinstance(self.predictor, Codebook):
+            return "margin"
+        return "score" if self._positive is None else "log-odds"
 
     @property
     def _positive(self) -> int | None:

@@ -15,8 +15,8 @@ from cbptool.mixed.network import MixedNetwork
 POINTS = 128
 """The size of the background. Only its moments are used, so more points cost nothing for a row."""
 
-PARTS, NODES = 2, 3
-"""For each prototype, the background is so many parts by nearness; and the quadrature has so many nodes."""
+STRATA, NODES = 2, 3
+"""For each prototype, the background is cut into so many strata by nearness; and the quadrature has so many nodes."""
 
 
 def _rules(network: MixedNetwork) -> kernels.Rules:
@@ -28,11 +28,11 @@ def _rules(network: MixedNetwork) -> kernels.Rules:
     factors = np.where(present, np.take_along_axis(numbers, first, 1), -1)
     if factors.max(initial=0) >= kernels.FACTORS:
         raise ModelError(f"a rule of this model has more than {kernels.FACTORS} columns; train it again")
-    owners = np.full((len(paths), kernels.FACTORS), len(network.levels), np.int32)
-    owners[np.nonzero(present)[0], factors[present]] = columns[present]
+    factor_columns = np.full((len(paths), kernels.FACTORS), len(network.levels), np.int32)
+    factor_columns[np.nonzero(present)[0], factors[present]] = columns[present]
     masks, (zero, one) = network.condition_masks[paths], np.moveaxis(network.condition_edges[paths], 2, 0)
     conditions = np.stack([factors, 2 * columns + (masks != 0), masks], 2).astype(np.int32)
-    return kernels.Rules(conditions, floats(np.stack([zero, 1 / (one - zero)], 2)), owners)
+    return kernels.Rules(conditions, floats(np.stack([zero, 1 / (one - zero)], 2)), factor_columns)
 
 
 class MixedEffects:
@@ -49,14 +49,14 @@ class MixedEffects:
 
     @cached_property
     def _means(self) -> Array:
-        """(parts, columns, prototypes)"""
+        """The mean of each column's factor in each prototype's activation, (strata, columns, prototypes)."""
         network, (places, groups) = self._network, self._points
         costs = floats(
             np.array([parts.prototype_costs(network, c, own, groups[:, c]) for c, own in enumerate(places.T)])
         )
-        count = min(PARTS, len(places))
-        part = costs.sum(0).argsort(0).argsort(0) * count // len(places)
-        members = floats(part == np.arange(count)[:, None, None])
+        count = min(STRATA, len(places))
+        stratum = costs.sum(0).argsort(0).argsort(0) * count // len(places)
+        members = floats(stratum == np.arange(count)[:, None, None])
         return np.asarray(np.einsum("gbu,cbu->gcu", members / members.sum(1, keepdims=True), np.exp(-costs)))
 
     def of(self, x: Array, score: Callable[[Array], Array]) -> tuple[float, Array]:

@@ -11,9 +11,10 @@ from cbptool.effects.background import Background
 from cbptool.effects.explainer import Explainer
 from cbptool.kernels.simd import pool
 
-_ROWS, _TURNS, _MOST_POINTS = 256, 32, 8
-_LEAST_ROWS = 8
-_LEAST_SCORES, _MOST_SCORES = 1 << 14, 1 << 18
+_LEAST_ROWS, _MOST_ROWS = 8, 256  # Those whose effects are worked out.
+_MOST_POINTS = 8  # Of the background, for one row.
+_TURNS = 32  # Batches of rows, each with other points.
+_LEAST_SCORES, _MOST_SCORES = 1 << 14, 1 << 18  # The budget: how many rows the model is asked to score.
 
 
 def shares_of(effects: Array) -> Array:
@@ -44,8 +45,8 @@ class Relevance(Mapping[str, float]):
     """Worked out when it is first read or saved, so that a fold of `cv` or a stage of `train` never pays for it."""
 
     def __init__(self, explainer: Explainer, encoded: Array, rows: int) -> None:
-        """`encoded` is a sample in random order, of so many rows. Two scores a row are a few percent of training."""
-        self._explainer, self._encoded, self._threads = explainer, encoded[:_ROWS].copy(), pool.threads()
+        """`encoded` is a shuffled sample of the `rows` training rows. Two scores for each add little to training."""
+        self._explainer, self._encoded, self._threads = explainer, encoded[:_MOST_ROWS].copy(), pool.threads()
         self._scores = int(np.clip(2 * rows, _LEAST_SCORES, _MOST_SCORES))
 
     @cached_property

@@ -17,12 +17,12 @@ def temperature_of(scores: Array, rows: Rows) -> float:
 
     Targets are Platt's, just short of 1, so that rows which are all right still give a finite one.
     """
-    gaps = np.maximum(scores - scores.max(1, keepdims=True), -1e6).astype(np.float64)
+    logits = np.maximum(scores - scores.max(1, keepdims=True), -1e6).astype(np.float64)
     smoothing = 1 / (len(rows) + 2)
-    own = (1 - smoothing) * gaps[np.arange(len(rows)), rows.y] + smoothing * np.median(gaps, axis=1)
-    low, high = -8.0, 12.0
+    own = (1 - smoothing) * logits[np.arange(len(rows)), rows.y] + smoothing * np.median(logits, axis=1)
+    low, high = -8.0, 12.0  # Logarithms of the temperature.
     for _ in range(14):  # The loss is convex in the inverse temperature: bisect on its slope.
         middle = (low + high) / 2
-        expected = (softmax(gaps, np.exp(middle)) * gaps).sum(1)
+        expected = (softmax(logits, np.exp(middle)) * logits).sum(1)
         low, high = (middle, high) if rows.weights @ (expected - own) > 0 else (low, middle)
     return float(np.exp((low + high) / 2))

@@ -8,6 +8,8 @@ from cbptool.arrays import Array
 Loop = Iterator[bool]
 """Yields whenever its state is whole and could be saved; True if an epoch has just ended."""
 
+_GRACE = 0.25  # The share of the allowed time in which the clock does not move the schedule.
+
 
 @dataclass
 class State:
@@ -28,7 +30,7 @@ class State:
         The first quarter of the time does not count, so that a slow start changes no result.
         """
         used = self.clock()
-        return used if used > 0.25 else 0.0
+        return used if used > _GRACE else 0.0
 
     def attach(self, suffix: str, **arrays: Array) -> None:
         """Make these arrays part of the state, first filling them from it if it was resumed."""

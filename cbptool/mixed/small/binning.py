@@ -43,6 +43,8 @@ def _knots(values: Array) -> Array:
         levels = np.unique(levels[np.searchsorted(weights, _QUANTILES * weights[-1])])
     if len(levels) < 2:
         return levels if len(levels) else np.zeros(1)
+    # Each knot may move up by its room to reach a round number. Those that have two decimals or fewer are round
+    # already, and move only if they were picked from many values, by whole steps.
     rooms = 0.6 * np.r_[np.diff(levels), levels[-1] - levels[-2]] * (np.round(levels, 2) != levels).any()
     rooms = np.maximum(rooms, np.r_[np.floor(np.diff(levels) / 2), 0] * (len(counts) > len(_QUANTILES)))
     return np.unique([_rounded_up(v, room) if room else v for v, room in zip(levels.tolist(), rooms, strict=True)])
@@ -91,7 +93,7 @@ class Column:
         lengths = np.full(BINS, np.inf)
         if self.is_number:
             lengths[: len(self.knots)] = [len(f"{knot:.10g}") for knot in self.knots]
-            lengths[GAP] = 7 if self.has_gaps else np.inf
+            lengths[GAP] = len("missing") if self.has_gaps else np.inf
         else:
             lengths[self.slot_bins[:-1]] = self.words.levels
             lengths[REST] = np.inf

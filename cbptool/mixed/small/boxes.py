@@ -11,6 +11,7 @@ from cbptool.mixed.small.objective import RIDGE
 
 MOST_COLUMNS, _MOST_CONDITIONS = 4, 5
 _RULE_LENGTH, _LIST_LENGTH = 125, 44  # Characters, of a rule and of the levels that one condition lists.
+_JOINING_LENGTH = 9  # What a condition takes beside its column's name and its value: " and " and an operator.
 
 
 class Condition(NamedTuple):
@@ -68,7 +69,7 @@ class Search:
         self._price = price
         self._table, self._statistics = table, np.stack([gradient, curvature], axis=2).reshape(len(gradient), -1)
         self._totals = self._statistics.sum(0)
-        self._names = np.array([column.words.name + 9 for column in table.columns])
+        self._names = np.array([column.words.name + _JOINING_LENGTH for column in table.columns])
         self.whole = self._histograms(Box())
 
     def _histograms(self, box: Box) -> Array:
@@ -93,7 +94,8 @@ class Search:
     def _options(self, box: Box, sums: Array) -> tuple[Array, Array, Array]:
         """The gain (way, columns, BINS) of each further condition, the orders of the bins, and each one's length.
 
-        The ways are: a run of bins from either end, all but such a run of levels, and a number's gaps or all else.
+        A condition has one of six ways. 0 and 1 hold for a run of bins from the start of either order; 2 and 3 for
+        all levels but such a run; 4 for a number's gaps, and 5 for all but those.
         """
         table, orders, columns = self._table, self._orders(sums), np.arange(len(sums))[:, None]
         runs, lengths = sums[columns, orders].cumsum(2), table.lengths[columns, orders]
@@ -110,8 +112,8 @@ class Search:
         lengths += self._names[:, None]
         used = {condition.column for condition in box.conditions}
         allowed = lengths <= (_RULE_LENGTH - sum(c.length for c in box.conditions) if used else 1e9)
-        is_free = np.isin(columns, list(used))
-        allowed &= np.where(is_free, numbers, len(used) < MOST_COLUMNS)
+        # Only a number may have a second condition, which bounds it from the other side.
+        allowed &= np.where(np.isin(columns, list(used)), numbers, len(used) < MOST_COLUMNS)
         ways = (*runs, *(whole - runs), sums[:, GAP:], whole - sums[:, GAP:])
         for way, (inside, own) in enumerate(zip(ways, allowed, strict=True)):
             own = own[:, : inside.shape[1]]

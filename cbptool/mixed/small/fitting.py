@@ -17,11 +17,13 @@ from cbptool.mixed.small.selection import Selection, selected
 _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 2000, 16_000, 2_000_000
 _LEAST_NOISE = 0.01  # As a share of a number's variance.
 _SOFTNESS = (1, 2, 4, 8)  # Half the widths of a ramp that are tried, in knots.
+_RAMP_KNOTS = 12  # A column with fewer keeps hard thresholds.
+_LEAST_GAIN = 1e-4  # The share of the loss that a wider ramp must save.
 _CHANGED_ROWS, _CHANGED_CLASS = 0.015, 0.07
 """The most that hard edges may change: of all answers, and of those in which either reading has a rarer class."""
 
 
-def _reads_true(selection: Selection) -> bool:
+def _page_agrees(selection: Selection) -> bool:
     """Whether the page, whose edges are hard, still gives the network's answers."""
     table, fit = selection.table, selection.fit
     hard = selection.design.copy()
@@ -41,12 +43,13 @@ def _softened(selection: Selection, is_late: Callable[[], bool]) -> Selection:
         box = selection.parts[place]
         for at, condition in enumerate(box.conditions if isinstance(box, Box) and not is_late() else ()):
             box, knots = selection.parts[place], len(selection.table.columns[condition.column].knots)
-            if condition.softness < softness // 2 or not softness <= condition.cut < knots - softness or knots < 12:
+            has_room = knots >= _RAMP_KNOTS and softness <= condition.cut < knots - softness
+            if not has_room or condition.softness < softness // 2:
                 continue
             assert isinstance(box, Box)
             wider = Box((*box.conditions[:at], condition._replace(softness=softness), *box.conditions[at + 1 :]))
             other = selection.replaced(place, wider)
-            if other.fit.loss < selection.fit.loss * (1 - 1e-4) and _reads_true(other):
+            if other.fit.loss < selection.fit.loss * (1 - _LEAST_GAIN) and _page_agrees(other):
                 selection = other
     return selection
 

@@ -51,7 +51,7 @@ def _candidates(column: Column, means: Array) -> Array:
     return candidates
 
 
-def _chosen(column: Column, candidates: Array, steps: Array, masses: Array, price: float) -> list[int]:
+def _chosen_bins(column: Column, candidates: Array, steps: Array, masses: Array, price: float) -> list[int]:
     """Forward selection by least squares, and then each choice once more in the light of the others."""
     rooted, lengths = np.sqrt(masses)[:, None], column.lengths() + _POINT_LENGTH
     room = _CURVE_LENGTH - column.words.name - (lengths[len(column.knots) - 1] if column.is_number else 8)
@@ -81,7 +81,7 @@ def curve_for(table: Binned, place: int, sums: Array, price: float) -> tuple[Cur
     # All scores share one shape: that of their main direction.
     centred = (steps - masses @ steps / masses.sum()) * scales
     direction = np.linalg.svd(centred * np.sqrt(masses)[:, None], full_matrices=False)[2][0]
-    bins = sorted(_chosen(column, _candidates(column, means), centred @ direction[:, None], masses, price))
+    bins = sorted(_chosen_bins(column, _candidates(column, means), centred @ direction[:, None], masses, price))
     knots = [own for own in bins if own != GAP] if column.is_number else []
     bins = sorted({*bins, len(column.knots) - 1}) if knots else bins
     free = slice(bool(knots), None)

@@ -68,9 +68,9 @@ class Objective:
             return np.array([(design * own) @ design.T + RIDGE * np.eye(size) for own in curvature.T])
         answers = np.ascontiguousarray(self.answers(scores).T, np.float32)
         rooted = (design * np.sqrt(self.weights)).astype(np.float32)
-        spread = (answers[:, None] * rooted).reshape(outputs * size, -1)
-        hessian = (RIDGE * np.eye(outputs * size) - spread @ spread.T).reshape(outputs, size, outputs, size)
-        hessian[np.arange(outputs), :, np.arange(outputs)] += (spread @ rooted.T).reshape(outputs, size, size)
+        products = (answers[:, None] * rooted).reshape(outputs * size, -1)
+        hessian = (RIDGE * np.eye(outputs * size) - products @ products.T).reshape(outputs, size, outputs, size)
+        hessian[np.arange(outputs), :, np.arange(outputs)] += (products @ rooted.T).reshape(outputs, size, size)
         return np.asarray(hessian.reshape(1, outputs * size, -1))
 
     def solve(self, design: Array, effects: Array, steps: int) -> Solution:

@@ -13,8 +13,8 @@ from cbptool.mixed.small.objective import RIDGE, Objective, Solution
 
 Part = Box | Curve
 
-_BOX_STARTS, _CURVE_STARTS = 3, 4
-_SPARE_PARTS, _ROUNDS = 3, 2
+_BOX_STARTS, _CURVE_STARTS = 3, 4  # The columns that are tried for the next rule, and for the next curve.
+_SPARE_PARTS, _ROUNDS = 3, 2  # The parts that an exchange adds and then drops, and the further exchanges.
 _PAGE_PARTS = 24  # With more, single parts matter too little to be worth exchanging.
 
 
@@ -57,20 +57,20 @@ class Selection:
     def _candidates(self, search: Search, with_boxes: bool) -> list[Part]:
         boxes = [search.grown(start) for start in search.starts(_BOX_STARTS)] if with_boxes else []
         sums, curved = search.whole, [part.column for part in self.parts if isinstance(part, Curve)]
-        telling = (sums[..., ::2] ** 2 / (sums[..., 1::2] + RIDGE)).sum((1, 2))
-        telling[curved] *= sums.shape[2] > 2  # A second curve of a column could serve only other classes.
-        columns = [c for c in np.argsort(-telling, kind="stable")[:_CURVE_STARTS].tolist() if telling[c]]
+        gains = (sums[..., ::2] ** 2 / (sums[..., 1::2] + RIDGE)).sum((1, 2))
+        gains[curved] *= sums.shape[2] > 2  # A second curve of a column could serve only other classes.
+        columns = [c for c in np.argsort(-gains, kind="stable")[:_CURVE_STARTS].tolist() if gains[c]]
         curves = (curve_for(self.table, column, sums[column], self.objective.price) for column in columns)
         return [*boxes, *(found[0] for found in curves if found)]
 
     def with_best(self, with_boxes: bool) -> "Selection":
         """With the part that adds most to the others, once their effects have made room for it."""
         gradient, curvature = self.objective.derivatives(self.fit.scores)
-        if not (
-            candidates := self._candidates(Search(self.table, gradient, curvature, self.objective.price), with_boxes)
-        ):
+        candidates = self._candidates(Search(self.table, gradient, curvature, self.objective.price), with_boxes)
+        if not candidates:
             return self
         activations, gains = np.array([part.activations(self.table) for part in candidates]), 0.0
+        # A candidate's Newton gain counts only the curvature that the present parts cannot account for.
         for slopes, masses in zip(gradient.T, curvature.T, strict=True):
             weighted = self.design * masses
             overlaps, normal = weighted @ activations.T, weighted @ self.design.T + RIDGE * np.eye(len(weighted))

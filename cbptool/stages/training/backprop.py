@@ -27,6 +27,7 @@ from cbptool.stages.training.driving import Job, drive
 from cbptool.stages.training.recipe import Recipe, is_dense, recipe
 
 _GROWTH_ROUNDS = 6
+_COLLAPSE = 0.25  # The share of the rows that a collapsed network gets wrong, on top of twice its start's mistakes.
 _WORSE = "Training ended clearly worse than its start, so the start is kept."
 
 
@@ -106,8 +107,8 @@ def _cap_jitter(job: Job, plan: Recipe, network: Network) -> Recipe:
     """Among tight clusters, the usual noise would silence every unit."""
     if job.options.jitter is not None or isinstance(network, Perceptron):
         return plan
-    loudest = (0.5 / network.column_gains().sum(1).mean()) ** 0.5
-    return replace(plan, jitter=min(plan.jitter, loudest / plan.deviation))
+    most_noise = (0.5 / network.column_gains().sum(1).mean()) ** 0.5
+    return replace(plan, jitter=min(plan.jitter, most_noise / plan.deviation))
 
 
 def _driven(job: Job, start: Model, plan: Recipe, engines: list[Engine], loop: Callable[[State], Loop]) -> _Outcome:
@@ -144,14 +145,15 @@ def _on_all_rows(job: Job, model: Model, given: Network, plan: Recipe, some: Row
 
 
 def _collapsed(outcome: _Outcome, given: Network, some: Rows) -> bool:
-    """Regularisation may double the start's mistakes on its own rows, but not add a quarter of the rows too."""
+    """Whether training ended far worse than its start. Regularisation alone may double the mistakes on these rows."""
     error = some.error(_answers(outcome.network, some, outcome.mapping))
     if "diverged" in outcome.state.numbers:  # Then no allowance is due.
         return error > some.error(_answers(given, some))
-    return not some.numeric and error > 0.25 and error > 2 * some.error(_answers(given, some)) + 0.25
+    return not some.numeric and error > _COLLAPSE and error > 2 * some.error(_answers(given, some)) + _COLLAPSE
 
 
 def _began(state: State) -> bool:
+    """Whether any step was taken before time ran out."""
     return bool(state.epoch or state.numbers.get("piece"))
 
 
@@ -174,6 +176,7 @@ def _members(job: Job, given: Network, plan: Recipe, folds: list[Array]) -> tupl
 
 
 def _checked(job: Job, model: Model, given: Network, plan: Recipe, folds: list[Array]) -> tuple[_Outcome, Recipe]:
+    """Train with early stopping, a member for each of these masks of held-out rows."""
     rows, (members, plan) = job.rows, _members(job, given, plan, folds)
     engines, stopping = [member.engine for member in members], partial(_stopping, job, members, plan)
     outcome = _driven(job, model, plan, engines, lambda state: stopping(state).loop())
@@ -208,7 +211,7 @@ def _trained(job: Job, model: Model, some: Rows) -> tuple[_Outcome, Recipe]:
     assert isinstance(given, Network)
     planned = partial(recipe, options, job.rows, given, starts.deviation(some.x), dense)
     plan = planned(checked=True)
-    checks = options.stops_early and (plan.scatter or not _has_rare_class(job))
+    checks = options.stops_early and (plan.elliptical or not _has_rare_class(job))
     folds = checking.held_rows(job, plan) if checks else None
     if folds and _is_small(job):
         state = State(clock=job.clock(0.3))
@@ -223,9 +226,8 @@ def backpropagate(job: Job, model: Model) -> tuple[Model, Document]:
     rows, some = job.rows, job.rows.thinned(ESTIMATE_ROWS)
     (network, mapping, state, intervals), plan = _trained(job, model, some)
     answers = _answers(network, rows, mapping)
-    if (
-        rows.numeric and state.epoch and not network.sharp
-    ):  # Predictions are means, which a heavy tail is slow to teach.
+    if rows.numeric and state.epoch and not network.sharp:
+        # Predictions are means, which a heavy tail is slow to teach.
         shift = rows.mean(rows.y - answers)
         network, answers = replace(network, biases=network.biases + shift), answers + shift
     settings = ("batch_size", "metric", "jitter", "dropout", "smoothing", "members")

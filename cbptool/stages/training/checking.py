@@ -32,7 +32,7 @@ def held_rows(job: Job, plan: Recipe) -> list[Array] | None:
     if len(rows) < 2 * constants.FOLDS:
         return None
     number = max(constants.FOLDS, members, len(rows) // constants.JUDGING_ROWS)
-    if not (plan.scatter or rows.numeric):  # Spheres are only watched for gross faults, which fewer rows show.
+    if not (plan.elliptical or rows.numeric):  # Spheres are only watched for gross faults, which fewer rows show.
         number *= 2
     folds = held_out.folds(rows.y, rows.groups, number, job.options.seed)
     held = [folds == member for member in range(members)]

@@ -21,7 +21,9 @@ from cbptool.options.stages import TrainOptions
 from cbptool.progress import advance, note, warn
 from cbptool.system import files
 
-_SAVE_SECONDS = 2.0
+_SAVE_SECONDS = 2.0  # The least time between two checkpoints.
+_SAVE_PAUSE = 20  # After a slow save, the next waits so many times as long as that one took.
+_LOOP_SHARE = 0.85  # Of the time that is left. The rest is for measuring and saving the model.
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Checkpoint:
         if began >= self._due or not only_if_due:
             document = {"checkpoint": self._identity, "numbers": state.numbers, "curves": state.curves}
             files.write(self._path, artifact.encode(document, state.arrays))
-            self._due = time.monotonic() + max(_SAVE_SECONDS, 20 * (time.monotonic() - began))
+            self._due = time.monotonic() + max(_SAVE_SECONDS, _SAVE_PAUSE * (time.monotonic() - began))
 
 
 def drive(
@@ -92,7 +94,7 @@ def drive(
     """Run a loop to its end. `decide` gives rows their classes, or numbers in standard units, by the state so far."""
     checkpoint = None if job.options.checkpoint is None else Checkpoint(job.options.checkpoint, job, start)
     state = checkpoint.load() if checkpoint else State()
-    state.clock = job.clock(0.85)  # The rest is for measuring and saving the model.
+    state.clock = job.clock(_LOOP_SHARE)
     whole = None
     try:
         for epoch_ended in loop(state):

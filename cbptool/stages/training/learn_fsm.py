@@ -21,17 +21,19 @@ from cbptool.stages.init_fsm import finished, started
 from cbptool.stages.training import recipe
 from cbptool.stages.training.driving import Job, drive
 
+_HELD_SHARE = 0.25
+
 
 def _held_out_temperature(job: Job, start: FsmNetwork, loop: Callable[..., Loop]) -> float:
     """That of a network like this one, which is made and trained without the rows that set it."""
     rows, options = job.rows.thinned(ESTIMATE_ROWS), job.options
-    held = held_out(rows.y, rows.groups, 0.25, options.seed)
+    held = held_out(rows.y, rows.groups, _HELD_SHARE, options.seed)
     rest, judges = rows.take(np.flatnonzero(~held)), rows.take(np.flatnonzero(held))
     if not len(judges) or not all(map(len, rest.members)) or job.clock(1)() >= 1:
         return 0.0
-    turning = "full" if start.axes is not None else "axis" if start.rotated else "none"
+    rotation = "full" if start.axes is not None else "axis" if start.rotated else "none"
     like = FsmOptions(
-        k=max(len(start), start.class_count), rotation=turning, transfer=start.transfer, seed=options.seed
+        k=max(len(start), start.class_count), rotation=rotation, transfer=start.transfer, seed=options.seed
     )
     dispersion = "density" if start.heights.any() or start.transfer == "rectangular" else "range"
     with hushed():
@@ -55,9 +57,8 @@ def learn(job: Job, model: Model) -> tuple[Model, Document]:
     model, report = finished(rows, model, start.with_arrays(state.arrays))
     network = model.classifier
     assert isinstance(network, FsmNetwork)
-    if epochs and not recipe.neighbours_tell(
-        rows
-    ):  # Then the nodes have fitted noise, and their own rows overrate them.
+    if epochs and not recipe.neighbours_tell(rows):
+        # The nodes have then fitted noise, and their own rows overrate them.
         temperature = max(network.temperature, _held_out_temperature(job, start, loop))
         model = replace(model, classifier=replace(network, temperature=temperature))
     return model, report | {"epochs": state.epoch, "curve": state.curves}

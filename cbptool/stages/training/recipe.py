@@ -17,7 +17,7 @@ FULL_MATRIX_COLUMNS = 64
 """A full rotation or metric costs columns² a row, and needs many rows for each column."""
 
 _MOST_UNITS, _MOST_NODES, _PAPER_EPOCHS = 1000, 100, 1000
-_SMALL_ROWS = 300
+_JITTER_ROWS = 300  # The size of table that the constants for jitter are given for.
 
 
 def _between(rows: Rows, values: tuple[float, float]) -> float:
@@ -95,13 +95,18 @@ class Recipe:
     leniency: float = 1e-7  # Added to a held-out row's probability before its loss is judged.
     tolerance: float = 0.0  # How far held-out loss may rise before the run stops, in standard errors.
 
+    @property
+    def elliptical(self) -> bool:
+        """Whether these are the settings for groups of elliptical units, which alone start from scattered scales."""
+        return self.scatter > 0
+
     def steps(self, rows: Rows) -> int:
         """Of one epoch."""
         return math.ceil(len(rows) / self.batch_size)
 
 
-def _fewer(epochs: float, rows: Rows) -> float:
-    """What these epochs on a large table come to on this one."""
+def _epoch_limit(epochs: float, rows: Rows) -> float:
+    """The most epochs for these rows, given the most for LARGE_ROWS. A larger table needs fewer."""
     return max(3, epochs * float((c.LARGE_ROWS / len(rows)) ** c.LARGE_POWER))
 
 
@@ -130,12 +135,13 @@ def _as_in_the_paper(options: TrainOptions, rows: Rows, deviation: float, direct
 def _for_spheres(plan: Recipe, rows: Rows, units: int) -> Recipe:
     size, columns = rows.x.shape
     most, few = c.SPHERE_EPOCHS
-    epochs = min(_between(rows, (_clipped(size / 10, most / 2, most), few)), _fewer(c.SPHERE_LARGE_EPOCHS, rows))
+    # Fine data gets an epoch for every ten rows, from half of the most to all of it.
+    epochs = min(_between(rows, (_clipped(size / 10, most / 2, most), few)), _epoch_limit(c.SPHERE_LARGE_EPOCHS, rows))
     breadth, (fine, smooth) = min((columns / 20) ** c.BREADTH_POWER, 1.8), c.SPHERE_METRIC_DECAY
     plan = replace(
         plan,
         epochs=round(max(epochs, _between(rows, c.SPHERE_STEPS) / plan.steps(rows))),
-        jitter=_between(rows, c.SPHERE_JITTER) * (size / _SMALL_ROWS) ** -0.25 * breadth,
+        jitter=_between(rows, c.SPHERE_JITTER) * (size / _JITTER_ROWS) ** -0.25 * breadth,
         width=_between(rows, c.SPHERE_WIDTH) / breadth,
         decays=Rates(
             outputs=c.SPHERE_OUTPUT_DECAY, metric=fine * (smooth / fine) ** rows.smoothness, scales=c.SCALE_DECAY
@@ -161,7 +167,9 @@ def _for_ellipses(plan: Recipe, rows: Rows, units: int) -> Recipe:
     rates = Rates(0, c.SCALE_RATE, c.RATE, c.RATE, c.RATE, c.RATE / 3, c.RATE).times(pace)
     plan = replace(
         plan,
-        epochs=round(max(min(c.EPOCHS, _fewer(c.LARGE_EPOCHS, rows)), min(steps / plan.steps(rows), _PAPER_EPOCHS))),
+        epochs=round(
+            max(min(c.EPOCHS, _epoch_limit(c.LARGE_EPOCHS, rows)), min(steps / plan.steps(rows), _PAPER_EPOCHS))
+        ),
         width=c.WIDTH,
         rates=replace(rates, centres=c.CENTRE_RATE * plan.deviation),
         decays=Rates(0, c.SCALE_DECAY, 0, c.EXTENT_DECAY, c.OUTPUT_DECAY, 0, c.METRIC_DECAY).times(1 / len(rows)),
@@ -171,7 +179,7 @@ def _for_ellipses(plan: Recipe, rows: Rows, units: int) -> Recipe:
     )
     if rows.numeric:
         return plan
-    return replace(plan, dropout=c.DROPOUT, jitter=c.JITTER * min(_SMALL_ROWS / len(rows), 1) ** 0.5)
+    return replace(plan, dropout=c.DROPOUT, jitter=c.JITTER * min(_JITTER_ROWS / len(rows), 1) ** 0.5)
 
 
 def recipe(options: TrainOptions, rows: Rows, start: Network, deviation: float, dense: bool, checked: bool) -> Recipe:

@@ -22,7 +22,7 @@ from cbptool.tables.dataset import Dataset
 _CELLS, _LEAST_ROWS, _MOST_ROWS = 1 << 21, 2000, 32_768  # Of the sample. More rows would not move a verdict.
 _USUAL_UNFAMILIAR = 0.1  # New rows from the training source stay below this, apart from their new categories.
 _OUTPUT_EFFECT = 0.2  # Twice a column's, since a model is surer of its training rows than of any others.
-_WATCHED_ROWS, _TELLING_ROWS = 512, 30
+_WATCHED_ROWS, _WARNING_ROWS = 512, 30  # The size of the sample of `Watch`, and the rows that it needs to warn.
 
 
 class ValueSample:
@@ -70,7 +70,7 @@ class Watch(ValueSample):
             super().add(block)
 
     def report(self) -> None:
-        if self.model.profile is None or self.sample.rows < _TELLING_ROWS:
+        if self.model.profile is None or self.sample.rows < _WARNING_ROWS:
             return
         values = self.gathered()[0]
         if faults := changes.plain_faults(self.model.profile, values, magnitudes(values.numbers)):

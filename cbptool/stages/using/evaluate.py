@@ -53,6 +53,7 @@ def labelled_rows(data: Dataset, model: Model, classes: list[str]) -> LabelledRo
 
 
 def _letters(name: str) -> str:
+    """A label without its case and punctuation. One with digits stays as it is, since -1 is not 1."""
     return "".join(filter(str.isalpha, name.casefold())) if not any(map(str.isdigit, name)) else name
 
 

@@ -47,11 +47,9 @@ def as_arrays(columns: Columns) -> dict[str, Array]:
 def _as_asked(model: Model, options: PredictOptions, reading: ReadOptions) -> Model:
     """The model with the positive class and the threshold of these options. What it cannot give is refused."""
     needs_classes = options.proba or options.threshold is not None
-    if (
-        model.calibrated
-        or needs_classes
-        or (model.schema.labelled and not reading.no_label and not options.about_distances)
-    ):
+    # A codebook made from labelled rows was most likely meant to be calibrated, so `target_for` refuses it.
+    expects_labels = model.schema.labelled and not reading.no_label and not options.about_distances
+    if model.calibrated or needs_classes or expects_labels:
         target = target_for(model, reading)
         if needs_classes and isinstance(target, Number):
             flag = "--proba" if options.proba else "--threshold"
@@ -141,7 +139,7 @@ class Predicting:
         }
         return self._with_inputs(row, blank | {"status": Text(np.array([STATUSES.index("invalid")]), STATUSES)})
 
-    def _surviving(self, data: Dataset) -> Iterator[Columns]:
+    def _lenient_columns(self, data: Dataset) -> Iterator[Columns]:
         """A block with a bad row is halved until that row is alone."""
         try:
             for fault in data.table.invalid.values():
@@ -154,12 +152,12 @@ class Predicting:
                 yield self._invalid_row(data, str(error))
                 return
             for half in (slice(len(data) // 2), slice(len(data) // 2, None)):
-                yield from self._surviving(data.take(half))
+                yield from self._lenient_columns(data.take(half))
 
     def columns(self, blocks: Iterable[Dataset], lenient: bool = False) -> Iterator[Columns]:
         """If `lenient`, a bad row gets the status "invalid", and `finish` raises the error."""
         for data in (chosen_rows(block, self._model) for block in blocks):
-            yield from self._surviving(data) if lenient else [self._with_inputs(data, self._results(data))]
+            yield from self._lenient_columns(data) if lenient else [self._with_inputs(data, self._results(data))]
 
     def finish(self) -> None:
         self._surprises.report()

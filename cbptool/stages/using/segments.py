@@ -19,7 +19,7 @@ from cbptool.stages.using.check import ValueSample, Watch, sample_rows
 from cbptool.tables.dataset import Dataset
 
 _MARKS = 4
-_DISTINCT = 0.3  # A mark's least strength: the gap in a share, or in the mean rank, from the other segments.
+_DISTINCT = 0.3  # A mark's least strength: how far a share, or the mean rank, is from that of the other segments.
 _SILHOUETTE_ROWS = 2048
 
 
@@ -66,7 +66,7 @@ class _Group:
     def __init__(self, values: Values, rows: Array | slice, levels: Mapping[str, Sequence[str]]) -> None:
         self.values, self.rows, self.numbers = values, rows, Ordered(values.numbers[rows])
         self.size, self.medians = self.numbers.values.shape[1], self.numbers.medians
-        # A gap's code and a new category's are negative, and so count last.
+        # A gap's code is -2 and a new category's -1, so they are the last two names.
         self.names = [[*levels[name], None, "(new)"] for name in values.categorical]
         self.counts = [
             np.bincount(codes % len(names), minlength=len(names))
@@ -86,6 +86,7 @@ class _Group:
         rest = 1 - self.size / whole.size
         # A mark speaks of the median, so that must have moved as the ranks have.
         ranks = whole.ranks[:, self.rows].mean(1) * np.sign(self.medians - whole.medians)
+        # How much more of the column is gaps here than in all rows.
         gaps = whole.numbers.known / whole.size - self.numbers.known / self.size
         gaps[np.isin(self.values.numeric, self.values.categorical)] = 0  # Those are words, or count among them.
         strengths = np.maximum(ranks * (2 * self.numbers.known > self.size), gaps)
@@ -113,6 +114,7 @@ class _Group:
         name, own, usual = self.values.numeric[place], self.medians[place], whole.medians[place]
         if is_gap:
             return f"{name} {words.share(1 - self.numbers.known[place] / self.size)} empty"
+        # A ratio means something only in a column that is hardly ever negative.
         is_amount = min(own, usual) > 0 and whole.numbers.values[place, whole.numbers.known[place] // 50] >= 0
         if is_amount and own >= 2 * usual:
             return f"{name} {words.amount(float(f'{own / usual:.2g}'))} times the median"
