@@ -54,7 +54,7 @@ class Model:
     preprocessing: Preprocessing
     classifier: Predictor
     target: Target | None = None
-    stages: Sequence[Document] = ()  # The history, which nothing but people reads.
+    stages: Sequence[Document] = ()  # The history. No prediction depends on it.
     familiarity: Familiarity | None = None
     intervals: Intervals | None = None
     background: Background | None = None  # What effects are measured against. A version 1 model has none.
