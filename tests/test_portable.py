@@ -160,6 +160,12 @@ def test_a_quantizer_takes_its_labels_as_classes():
     assert (Quantizer(4).fit(x, x[:, 0]).labels_ == Quantizer(4).fit(x).labels_).all()
 
 
+@pytest.mark.parametrize("to", ["cbp", "vq"])
+def test_a_mixed_network_is_not_converted(to):
+    with pytest.raises(cbptool.ModelError, match="mixed network"):
+        cbptool.convert(IRIS, cbptool.train(IRIS, init="auto"), to=to)
+
+
 def onnx_answers(model, frame):
     cbptool.export(model, "m.onnx")
     inputs = {

@@ -103,6 +103,8 @@ def _to_codebook(rows: Rows, model: Model, network: Network) -> tuple[Model, Doc
 
 
 def convert(rows: Rows, model: Model, options: ConvertOptions) -> Model:
+    if model.kind == "mixed":
+        raise ModelError("a mixed network cannot be converted; train with --init vq for one that can")
     model = without_threshold(model)
     rows = replace(rows, target=model.target or rows.target)
     classifier, weighted = model.classifier, rows.balanced(options.balance)
