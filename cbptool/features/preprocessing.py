@@ -1,5 +1,6 @@
 """The stored way from a table's cells to a classifier's features."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -19,6 +20,8 @@ from cbptool.tables.table import Table
 R = TypeVar("R")
 
 _BLOCK_CELLS = 1 << 17  # A block and what is made of it stay in one core's cache.
+_BLOCK_ROWS = 16_384
+_STEP = 96  # Rows that fill whole tiles of the product on any CPU.
 
 
 def _through(steps: Sequence[Step], block: Array) -> Array:
@@ -44,7 +47,10 @@ class Flow:
 
     def map(self, function: Callable[[slice, Array], R]) -> list[R]:
         """`function` of each block and its place. The blocks do not depend on the threads."""
-        size = max(96, min(_BLOCK_CELLS // self.width, 16_384) // 96 * 96)
+        most = max(_STEP, min(_BLOCK_CELLS // self.width, _BLOCK_ROWS) // _STEP * _STEP)
+        # An even number of equal blocks, or one thread would finish alone.
+        blocks = 1 if self.rows <= most else 2 * math.ceil(self.rows / (2 * most))
+        size = _STEP * max(1, math.ceil(self.rows / (_STEP * blocks)))
         slices = [slice(first, min(first + size, self.rows)) for first in range(0, max(1, self.rows), size)]
         return pool.each(lambda rows: function(rows, self.through(self.block(rows))), slices)
 

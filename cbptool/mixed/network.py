@@ -12,11 +12,11 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.kernels.mixed import scores as kernels
-from cbptool.kernels.mixed.lanes import BLOCK
 from cbptool.kernels.simd.layout import floats, pad
 from cbptool.learning.losses import softmax
 from cbptool.learning.predictor import Units
 from cbptool.mixed import parts
+from cbptool.mixed.runs import runs_of
 
 
 def group_starts(groups: Array, starts: Array) -> Array:
@@ -79,19 +79,6 @@ class MixedNetwork:
     def slots_of(self, column: int) -> slice:
         return slice(self.starts[column], self.starts[column + 1])
 
-    def _steps(self) -> tuple[Array, Array]:
-        """Each rule's conditions, but for those that the rule before it began with too."""
-        rules, lengths = self.rules, (self.rules >= 0).sum(1)
-        same = np.logical_and.accumulate(np.vstack([np.zeros_like(rules[:1], bool), rules[1:] == rules[:-1]]), 1)
-        last = np.arange(rules.shape[1]) == lengths[:, None] - 1
-        rule, depth = np.nonzero((rules >= 0) & ~same | last)
-        conditions = rules[rule, depth]
-        masks, (zero, one) = self.condition_masks[conditions], self.condition_edges[conditions].T.astype(np.float64)
-        features = 2 * self.condition_columns[conditions] + (masks != 0)
-        ends = last[rule, depth]
-        steps = np.column_stack([depth * kernels.RULE_ROWS, features * BLOCK, masks, np.where(ends, rule, -1)])
-        return steps.astype(np.int32), floats(np.column_stack([zero, 1 / (one - zero), ends * self.effects[rule, 0]]))
-
     @cached_property
     def _tables(self) -> kernels.Tables:
         sizes, ordered = np.diff(self.starts), self.weights.any(0)
@@ -106,13 +93,13 @@ class MixedNetwork:
             np.column_stack([self.starts[:-1], sizes, self.levels, *numbered]).astype(np.int64),
             np.array(self.knots, np.float64),
             floats(np.pad(np.column_stack([self.places, self.groups, layer_rows, self.curves]), ((0, 1), (0, 0)))),
-            *self._steps(),
+            *(runs := runs_of(self)),
             floats(self.effects),
             pad(layer),
             pad(self.votes.T),
             int(ordered.sum()),
             int(grouped.sum()),
-            self.rules.shape[1],
+            2 * int(np.diff(runs.starts).max(initial=0)) + 1,
         )
 
     def scores(self, x: Array) -> Array:

@@ -5,9 +5,10 @@ from typing import Any
 from llvmlite import ir
 from numba.core import types
 
+from cbptool.arrays import Array
 from cbptool.kernels.simd.jit import inline
 from cbptool.kernels.simd.layout import LANES
-from cbptool.kernels.simd.operations import maximum_positive, minimum_positive
+from cbptool.kernels.simd.operations import load, maximum_positive, minimum_positive, store
 from cbptool.kernels.simd.vectors import FLOATS, I32, INTEGERS, Primitive, Vector, primitive, spread, vector
 
 GROUPS = 32
@@ -53,3 +54,19 @@ in_set = primitive(vector, "vector", "integer")(_in_set)
 def ramp(places: Vector, zero: Any, slope: Any) -> Vector:
     """Negative floats are negative as integers too, so the quick comparisons serve."""
     return minimum_positive(maximum_positive((places - zero) * slope, 0.0), 1.0)
+
+
+@inline
+def divide(
+    features: Array, at: tuple[int, int], condition: tuple[Any, ...], members: Array, node: int, split: int, rows: int
+) -> None:
+    """Share a node's rows between node 2 * split + 1, where the condition fails, and the next, where it holds.
+
+    `at` is the feature and its first row. The condition is a mask or, if that is 0, a ramp's zero and slope.
+    """
+    (feature, first), (mask, zero, slope) = at, condition
+    for row in range(0, rows, LANES):
+        value, parent = load(features, (feature, first + row)), load(members, (node, row))
+        held = parent * (in_set(value, mask) if mask else ramp(value, zero, slope))
+        store(members, (2 * split + 1, row), parent - held)
+        store(members, (2 * split + 2, row), held)

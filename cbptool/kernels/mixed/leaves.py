@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbptool.arrays import Array
-from cbptool.kernels.mixed.lanes import BLOCK, in_set, ramp
+from cbptool.kernels.mixed.lanes import BLOCK, divide
 from cbptool.kernels.mixed.losses import SQUARED, differentiate
 from cbptool.kernels.mixed.splits import Growth
 from cbptool.kernels.simd.jit import helper, kernel, spliced
@@ -27,11 +27,8 @@ def _share_out(features: Array, first: int, ahead: int, tree: Array, members: Ar
         node, feature, mask = int(tree[split, 0]), int(tree[split, 1]), int(tree[split, 2])
         zero, slope = np.float32(tree[split, 3]), np.float32(1 / (tree[split, 4] - tree[split, 3]))
         for row in range(0, BLOCK, LANES):
-            value, parent = load(features, (feature, first + row)), load(members, (node, row))
             prefetch(features, (feature, first + ahead + row))
-            held = parent * (in_set(value, mask) if mask else ramp(value, zero, slope))
-            store(members, (2 * split + 1, row), parent - held)
-            store(members, (2 * split + 2, row), held)
+        divide(features, (feature, first), (mask, zero, slope), members, node, split, BLOCK)
 
 
 @spliced

@@ -6,16 +6,15 @@ import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.kernels.mixed.cells import locate
-from cbptool.kernels.mixed.lanes import BLOCK, in_set, ramp
+from cbptool.kernels.mixed.lanes import BLOCK, divide
 from cbptool.kernels.mixed.prototypes import activate, vote
 from cbptool.kernels.simd import pool
 from cbptool.kernels.simd.jit import helper, inline, kernel
 from cbptool.kernels.simd.layout import LANES, buffers
 from cbptool.kernels.simd.operations import fma, load, splat, store
-from cbptool.kernels.simd.vectors import Vector
 
-RULE_ROWS = 4 * LANES
-_B, _C, _D = (np.uint64(vectors * LANES) for vectors in (1, 2, 3))
+RUN = 32
+"""So many rules are worked out together, as one tree of splits."""
 
 
 class Tables(NamedTuple):
@@ -23,19 +22,21 @@ class Tables(NamedTuple):
     columns: Array  # (columns, 5): first slot, slots, whether a category, place among the inputs, among the groups
     knots: Array
     slots: Array  # (slots + 1, 3 + scores): the place, the group, its row of the layer, and the curve
-    steps: Array  # (steps, 4) int32: where its members and its feature begin, its mask, and its rule or -1
-    factors: Array  # (steps, 3): where its ramp is 0, the ramp's slope, and its effect on the first score
+    runs: Array  # (runs + 1,): where the splits of each RUN rules begin
+    splits: Array  # (splits, 3) uint32: the node of its run that it divides, its feature and its mask
+    ramps: Array  # (splits, 2): where its ramp is 0, and the ramp's slope
+    nodes: Array  # (rules,) uint32: the node of its run that is each rule
     effects: Array
     layer: Array
     votes: Array
     ordered: int
     grouped: int
-    depth: int
+    most_nodes: int
 
 
 class _Space(NamedTuple):
     features: Array  # (2 * columns, BLOCK): each column's places, and then its groups
-    members: Array  # (depth + 1, RULE_ROWS): of the conditions so far
+    members: Array  # (nodes, BLOCK): how far each row belongs to each node of a run
     scores: Array  # (scores, BLOCK)
     inputs: Array
     activations: Array
@@ -74,41 +75,39 @@ def _read(x: Array, count: int, column: int, net: Tables, space: _Space) -> None
 
 
 @inline
-def _extend(members: Array, at: np.uint64, met: Vector, effect: float, total: Vector) -> Vector:
-    member = load(members, (0, at)) * met
-    store(members, (1, at), member)
-    return fma(member, effect, total)
+def _add_effects(nodes: Array, effects: Array, members: Array, first: int, scores: Array) -> None:
+    """Of one run, to four vectors of rows at once, so that no sum waits for its last step."""
+    for k in range(len(scores)):
+        a = b = c = d = splat(0.0)
+        for rule in range(len(nodes)):
+            node, effect = nodes[np.uint64(rule)], effects[np.uint64(rule), np.uint64(k)]
+            a = fma(load(members, (node, first)), effect, a)
+            b = fma(load(members, (node, first + LANES)), effect, b)
+            c = fma(load(members, (node, first + 2 * LANES)), effect, c)
+            d = fma(load(members, (node, first + 3 * LANES)), effect, d)
+        for i, total in enumerate((a, b, c, d)):
+            store(scores, (k, first + i * LANES), load(scores, (k, first + i * LANES)) + total)
+
+
+@inline
+def _apply_rules(rows: int, net: Tables, space: _Space) -> None:
+    """A run of rules at a time, so that the members of its nodes stay in the nearest cache."""
+    for run in range(len(net.runs) - 1):
+        splits, ramps = net.splits[net.runs[run] : net.runs[run + 1]], net.ramps[net.runs[run] :]
+        for split in range(len(splits)):
+            node, feature, mask = splits[split, 0], splits[split, 1], splits[split, 2]
+            divide(
+                space.features, (feature, 0), (mask, ramps[split, 0], ramps[split, 1]), space.members, node, split, rows
+            )
+        for first in range(0, rows, 4 * LANES):
+            _add_effects(
+                net.nodes[run * RUN : run * RUN + RUN], net.effects[run * RUN :], space.members, first, space.scores
+            )
 
 
 @helper
-def _apply_rules(first: int, steps: Array, factors: Array, effects: Array, space: _Space) -> None:
-    """To four vectors of rows, one after another, so that their first scores can stay in registers.
-
-    Rules that begin alike follow each other, so each step multiplies in one more condition.
-    """
-    cells, members, scores = space.features, space.members, space.scores
-    a = b = c = d = splat(0.0)
-    for step in range(len(steps)):
-        at, source, mask = np.uint64(steps[step, 0]), np.uint64(steps[step, 1] + first), steps[step, 2]
-        zero, slope, effect = factors[step, 0], factors[step, 1], factors[step, 2]
-        if mask:
-            a = _extend(members, at, in_set(load(cells, (0, source)), mask), effect, a)
-            b = _extend(members, at + _B, in_set(load(cells, (0, source + _B)), mask), effect, b)
-            c = _extend(members, at + _C, in_set(load(cells, (0, source + _C)), mask), effect, c)
-            d = _extend(members, at + _D, in_set(load(cells, (0, source + _D)), mask), effect, d)
-        else:
-            a = _extend(members, at, ramp(load(cells, (0, source)), zero, slope), effect, a)
-            b = _extend(members, at + _B, ramp(load(cells, (0, source + _B)), zero, slope), effect, b)
-            c = _extend(members, at + _C, ramp(load(cells, (0, source + _C)), zero, slope), effect, c)
-            d = _extend(members, at + _D, ramp(load(cells, (0, source + _D)), zero, slope), effect, d)
-        if len(scores) > 1 and steps[step, 3] >= 0:
-            for k in range(1, len(scores)):
-                effect = effects[np.uint64(steps[step, 3]), k]
-                for row in range(0, RULE_ROWS, LANES):
-                    member = load(members, (1, steps[step, 0] + row))
-                    store(scores, (k, first + row), fma(member, effect, load(scores, (k, first + row))))
-    for i, total in enumerate((a, b, c, d)):
-        store(scores, (0, first + i * LANES), load(scores, (0, first + i * LANES)) + total)
+def _rules_of_block(net: Tables, space: _Space) -> None:
+    _apply_rules(BLOCK, net, space)
 
 
 @kernel
@@ -117,13 +116,15 @@ def _scores(x: Array, tables: tuple[Any, ...], arrays: tuple[Array, ...], out: A
     for first in range(0, len(x), BLOCK):
         count = min(BLOCK, len(x) - first)
         for i in range(count):
-            space.members[0, i % RULE_ROWS] = space.inputs[i, 2 * net.ordered] = 1
+            space.members[0, i] = space.inputs[i, 2 * net.ordered] = 1
             for k in range(len(net.bias)):
                 space.scores[k, i] = net.bias[k]
         for column in range(len(net.columns)):
             _read(x[first:], count, column, net, space)
-        for row in range(0, count, RULE_ROWS):
-            _apply_rules(row, net.steps, net.factors, net.effects, space)
+        if count > LANES:
+            _rules_of_block(net, space)
+        else:
+            _apply_rules(LANES, net, space)
         if net.layer.size:
             activate(space.inputs, space.groups, count, net.layer, 2 * net.ordered + 1, space.activations)
             vote(space.activations, count, net.votes, space.scores)
@@ -138,7 +139,7 @@ def scores(x: Array, net: Tables) -> Array:
 
     def run(rows: slice) -> None:
         block = min(BLOCK, len(x))
-        planes = [(2 * len(net.columns), BLOCK), (net.depth + 1, RULE_ROWS), (len(net.bias), BLOCK)]
+        planes = [(2 * len(net.columns), BLOCK), (net.most_nodes, BLOCK), (len(net.bias), BLOCK)]
         floats = buffers(*planes, (block, 2 * net.ordered + 1), (block, net.layer.shape[1]), (BLOCK,))
         rest = np.empty(BLOCK), np.empty(BLOCK, np.int32), np.empty((block, net.grouped), np.int32)
         _scores(np.require(x[rows], np.float64, ["C", "A", "W"]), tuple(net), (*floats, *rest), out[rows])
