@@ -1,15 +1,12 @@
 """Each column's share of the effects, over a sample of the training rows."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.effects.background import Background
 from cbptool.effects.explainer import Explainer
-from cbptool.kernels.simd import pool
 
 _LEAST_ROWS, _MOST_ROWS = 8, 256  # Those whose effects are worked out.
 _MOST_POINTS = 8  # Of the background, for one row.
@@ -41,29 +38,8 @@ def sampled(explainer: Explainer, encoded: Array, scores: int) -> Array:
     return np.concatenate(effects)
 
 
-class Relevance(Mapping[str, float]):
-    """Worked out when it is first read or saved, so that a fold of `cv` or a stage of `train` never pays for it."""
-
-    def __init__(self, explainer: Explainer, encoded: Array, rows: int) -> None:
-        """`encoded` is a shuffled sample of the `rows` training rows. Two scores for each add little to training."""
-        self._explainer, self._encoded, self._threads = explainer, encoded[:_MOST_ROWS].copy(), pool.threads()
-        self._scores = int(np.clip(2 * rows, _LEAST_SCORES, _MOST_SCORES))
-
-    @cached_property
-    def _shares(self) -> dict[str, float]:
-        with pool.budget(self._threads):
-            shares = shares_of(sampled(self._explainer, self._encoded, self._scores))
-        names = [column.name for column in self._explainer.preprocessing.schema.inputs]
-        return dict(zip(names, shares.tolist(), strict=True))
-
-    def __getitem__(self, name: str) -> float:
-        return self._shares[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._shares)
-
-    def __len__(self) -> int:
-        return len(self._shares)
-
-    def __repr__(self) -> str:
-        return repr(self._shares)
+def relevance(explainer: Explainer, encoded: Array, rows: int) -> dict[str, float]:
+    """`encoded` is a shuffled sample of the `rows` training rows. Two scores for each add little to training."""
+    effects = sampled(explainer, encoded[:_MOST_ROWS], int(np.clip(2 * rows, _LEAST_SCORES, _MOST_SCORES)))
+    names = [column.name for column in explainer.preprocessing.schema.inputs]
+    return dict(zip(names, shares_of(effects).tolist(), strict=True))

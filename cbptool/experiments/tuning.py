@@ -3,7 +3,7 @@
 import shlex
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -118,7 +118,7 @@ def fit(rows: Labelled, options: TrainOptions, began: float | None = None) -> Mo
     note(f"Tuned. These options give the same model: {command}")
     model = stage.train(rows.data, None, chosen, began)
     report = model.report | {"tuning": {"command": command, "chosen": best, "trials": records}}
-    return replace(model, stages=(*model.stages[:-1], model.stages[-1] | {"report": report}))
+    return model.changed(stages=(*model.stages[:-1], model.stages[-1] | {"report": report}))
 
 
 def tune(data: Dataset, options: TrainOptions, began: float) -> Model:

@@ -30,7 +30,7 @@ def _split_numbers(network: "MixedNetwork") -> Array:
     columns, masks, edges = network.condition_columns, network.condition_masks, network.condition_edges
     ramps = (masks[1:] | masks[:-1] == 0) & (edges[1:, 0] == edges[:-1, 1]) & (edges[1:, 1] == edges[:-1, 0])
     sets = (masks[1:] ^ masks[:-1] == 0xFFFFFFFF) & (masks[1:] != 0) & (masks[:-1] != 0)
-    return np.r_[0, np.cumsum(~((columns[1:] == columns[:-1]) & (ramps | sets))), -1]
+    return np.concatenate([[0], np.cumsum(~((columns[1:] == columns[:-1]) & (ramps | sets))), [-1]])
 
 
 def runs_of(network: "MixedNetwork") -> Runs:

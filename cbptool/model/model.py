@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from cbptool.learning.target import Classes, Number, Target
 from cbptool.model import artifact, history, parts, shapes, stored
 from cbptool.model.artifact import Document
 from cbptool.model.familiarity import Familiarity
+from cbptool.model.later import Part
 from cbptool.model.migrations import migrated
 from cbptool.model.stored import Stored
 from cbptool.options.base import Options
@@ -55,11 +56,11 @@ class Model:
     classifier: Predictor
     target: Target | None = None
     stages: Sequence[Document] = ()  # The history. No prediction depends on it.
-    familiarity: Familiarity | None = None
+    familiarity: Part[Familiarity] = Part()
     intervals: Intervals | None = None
-    background: Background | None = None  # What effects are measured against. A version 1 model has none.
-    relevance: Mapping[str, float] | None = None  # Each input column's share of the effects.
-    profile: Profile | None = None
+    background: Part[Background] = Part()  # What effects are measured against. A version 1 model has none.
+    relevance: Part[Mapping[str, float]] = Part()  # Each input column's share of the effects.
+    profile: Part[Profile] = Part()
     rules: Document | None = None  # Those of an unrotated FSM network.
     format_version: int = artifact.VERSION  # Of the file that it was read from.
 
@@ -104,16 +105,24 @@ class Model:
         levels = self.preprocessing.encoding.levels.values()
         return Request(options, self.schema, [*self.classes, *(level for own in levels for level in own)])
 
+    def changed(self, **changes: Any) -> "Model":
+        """Like `replace`, which would work out the parts that are left for later."""
+        return Model(**{field.name: vars(self)[field.name] for field in fields(self)} | changes)
+
+    @property
+    def has_effects(self) -> bool:
+        return vars(self)["background"] is not None
+
     def with_classifier(self, classifier: Predictor, preprocessing: Preprocessing | None = None) -> "Model":
         """With another predictor, and so without what was worked out from the last one."""
         preprocessing = preprocessing or self.preprocessing
-        outdated: dict[str, Any] = dict.fromkeys(("intervals", "background", "relevance", "rules"))
-        return replace(self, preprocessing=preprocessing, classifier=classifier, **outdated)
+        outdated = dict.fromkeys(("intervals", "background", "relevance", "rules"))
+        return self.changed(preprocessing=preprocessing, classifier=classifier, **outdated)
 
     def after(self, command: str, options: Options, report: Document, data: Document) -> "Model":
         """This model, with one more stage in its history."""
         stages = (*self.stages, history.stage(command, options, report, data))
-        return replace(self, stages=stages, format_version=artifact.VERSION)
+        return self.changed(stages=stages, format_version=artifact.VERSION)
 
     def renamed(self, classes: Array) -> "Model":
         """This model with other names for its classes, in the same order."""
@@ -122,7 +131,7 @@ class Model:
         if rules is not None:
             names = dict(zip(self.classes, target.names, strict=True))
             rules = rules | {"rules": [rule | {"class": names[rule["class"]]} for rule in rules["rules"]]}
-        return replace(self, target=target, rules=rules)
+        return self.changed(target=target, rules=rules)
 
     def flow(self, data: Dataset) -> tuple[Flow, Inputs]:
         self.schema.check_roles(data.options)

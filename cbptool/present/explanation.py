@@ -1,6 +1,5 @@
 """Why a row gets its class, its number or its segment."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,7 +71,7 @@ def _answer(model: Model, answers: Answers) -> Result:
 
 def _effects(model: Model, one: Dataset) -> Result:
     """The largest first. A version 1 model has none."""
-    if model.background is None:
+    if not model.has_effects:
         return dict.fromkeys(("measure", "about", "base", "effects"))
     [about], [base], [effects] = model.effects(one)
     return {
@@ -144,7 +143,7 @@ def explain(data: Dataset, model: Model, wanted: str | None) -> Result:
     The units' contributions, `other_units` and `bias` add up to `score`: the predicted class's output, or the number.
     """
     if model.calibrated:
-        model = replace(model, target=requests.target_for(model, data.options))
+        model = model.changed(target=requests.target_for(model, data.options))
     if not len(data):
         raise DataError(f"{data.table.source} has no rows to explain")
     row = _find_row(data, model, wanted) if wanted else 0

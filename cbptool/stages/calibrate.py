@@ -46,7 +46,7 @@ def labelled(rows: Rows, model: Model, codebook: Codebook) -> tuple[Model, Docum
     model = replace(model.with_classifier(codebook), target=rows.target)
     if rows.numeric:
         some = rows.thinned(ESTIMATE_ROWS)
-        model = replace(model, intervals=Intervals.fit(some.x, codebook.left_out(some.x, some.y, some.weights), some.y))
+        model = model.changed(intervals=Intervals.fit(some.x, codebook.left_out(some.x, some.y, some.weights), some.y))
     return familiar_with(model, rows.thinned(ESTIMATE_ROWS).x), report
 
 

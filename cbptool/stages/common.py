@@ -1,7 +1,5 @@
 """What several stages work out in the same way."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from cbptool.arrays import Array
@@ -24,4 +22,4 @@ def per_class(rows: Rows, owners: Array) -> dict[str, int]:
 
 
 def familiar_with(model: Model, x: Array) -> Model:
-    return replace(model, familiarity=Familiarity.of(x, model.centres))
+    return model.changed(familiarity=Familiarity.of(x, model.centres))

@@ -1,39 +1,45 @@
 """The end of every stage: the background that effects are measured against, and each column's relevance."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from cbptool.arrays import Array
 from cbptool.effects.background import Background
 from cbptool.effects.explainer import points_for
-from cbptool.effects.relevance import Relevance
+from cbptool.effects.relevance import relevance
+from cbptool.features.preprocessing import Flow
 from cbptool.learning.rows import Origin
+from cbptool.model.later import Later
 from cbptool.model.model import Model
+from cbptool.tables.table import Table
 
 _READ_CELLS, _SAMPLE_CELLS = 1 << 17, 1 << 15
 _LEAST_ROWS, _MOST_ROWS = 64, 1024
 
 
-def _sample(model: Model, origin: Origin, weights: Array) -> Array:
-    """Encoded rows, drawn by their weights and shuffled. If all can be read, their order makes no difference."""
-    table, width, rng = origin.table, model.preprocessing.encoding.width, np.random.default_rng(0)
+def _some_rows(table: Table, weights: Array, width: int) -> tuple[Table, Array]:
+    """A copy, since the caller may change the data before these rows are used."""
     read = int(np.clip(_READ_CELLS // width, 2 * _LEAST_ROWS, 8 * _MOST_ROWS))
-    if len(table) > read:
-        picks = np.sort(rng.choice(len(table), read, replace=False))
-        table, weights = table.take(picks), weights[picks]
-    flow = model.preprocessing.flow(table, origin.record["options"].get("missing", ()))[0]
-    encoded = np.asarray(flow.block(slice(0, len(table))), np.float64)
-    order = np.argsort(np.einsum("ij,j->i", np.nan_to_num(encoded), rng.random(width) / width), kind="stable")
-    size, reached = min(len(table), max(_LEAST_ROWS, min(_SAMPLE_CELLS // width, _MOST_ROWS))), weights[order].cumsum()
+    picks = np.sort(np.random.default_rng(0).choice(len(table), min(read, len(table)), replace=False))
+    return table.take(picks), weights[picks]
+
+
+def _sample(flow: Flow, weights: Array) -> Array:
+    """Encoded rows, drawn by their weights and shuffled. If all can be read, their order makes no difference."""
+    encoded, rng = np.asarray(flow.block(slice(0, flow.rows)), np.float64), np.random.default_rng(0)
+    order = np.argsort(np.einsum("ij,j->i", np.nan_to_num(encoded), rng.random(flow.width) / flow.width), kind="stable")
+    size = min(flow.rows, max(_LEAST_ROWS, min(_SAMPLE_CELLS // flow.width, _MOST_ROWS)))
+    reached = weights[order].cumsum()
     drawn = order[np.searchsorted(reached, (np.arange(size) + 0.5) / size * reached[-1])]
     return np.asarray(encoded[np.random.default_rng(0).permutation(drawn)])
 
 
 def explained(model: Model, origin: Origin | None, weights: Array) -> Model:
     """With a background and the relevance from these rows, unless its predictor has them already."""
-    if origin is None or model.background is not None:
+    if origin is None or model.has_effects:
         return model
-    encoded, points = _sample(model, origin, weights), points_for(model.classifier, len(model.schema.inputs))
-    model = replace(model, background=Background.of(encoded, model.preprocessing.encoding, points))
-    return replace(model, relevance=Relevance(model.explainer, encoded, len(weights)))
+    encoding, rows, missing = model.preprocessing.encoding, len(weights), origin.record["options"].get("missing", ())
+    table, weights = _some_rows(origin.table, weights, encoding.width)
+    sample = Later(lambda: _sample(model.preprocessing.flow(table, missing)[0], weights))
+    points = points_for(model.classifier, len(model.schema.inputs))
+    backed = model.changed(background=Later(lambda: Background.of(sample(), encoding, points)))
+    return backed.changed(relevance=Later(lambda: relevance(backed.explainer, sample(), rows)))

@@ -95,7 +95,7 @@ def finished(rows: Rows, model: Model, network: FsmNetwork, with_rules: bool = T
     some = rows.thinned(ESTIMATE_ROWS // 2)
     network = replace(network, temperature=fit_temperature(network, some))
     model = familiar_with(model.with_classifier(network), some.x)
-    model = replace(model, rules=rules_for(rows, model, network)) if with_rules else model
+    model = model.changed(rules=rules_for(rows, model, network)) if with_rules else model
     wrong = int((rows.each_row(network.decide) != rows.y).sum())
     covered = int(rows.each_row(network.covers).sum())
     return model, {

@@ -12,6 +12,7 @@ from cbptool.features.values import values_of
 from cbptool.kernels.search.nearest import assign
 from cbptool.learning.target import Number
 from cbptool.model.familiarity import Familiarity
+from cbptool.model.later import Later
 from cbptool.model.model import Model
 from cbptool.tables import labels
 from cbptool.tables.dataset import Dataset
@@ -38,7 +39,7 @@ def output_shares(model: Model, outputs: Array, knots: Array) -> Array:
 
 
 def _sample(model: Model, data: Dataset) -> Dataset:
-    """Of the rows that count in training."""
+    """A copy of some of the rows that count in training."""
     weights = labels.weights_of(data.table, model.schema, data.options)
     kept = np.ones(len(data), bool) if weights is None else weights > 0
     if data.options.classes:
@@ -68,19 +69,27 @@ def _commonest(model: Model, data: Dataset) -> Array:
     return found
 
 
-def profiled(model: Model, data: Dataset) -> Model:
+def _profile(model: Model, data: Dataset, x: Array) -> Profile:
     """The columns are those of the first stage, like the preprocessing; the outputs are this stage's."""
-    data, encoding = _sample(model, data), model.preprocessing.encoding
-    profile = model.profile or Profile.of(values_of(encoding, data.table, data.options.missing))
-    x = model.flow(data.take(spread(len(data), _OUTPUT_ROWS)))[0].whole()
-    familiarity = model.familiarity or (
-        Familiarity.of(x, model.centres) if model.preprocessing.steps else Familiarity.of_compact(x, encoding.sizes)
-    )
+    profile = model.profile or Profile.of(values_of(model.preprocessing.encoding, data.table, data.options.missing))
     outputs = outputs_of(model, x)
     knots = Ordered(outputs).quantiles(_QUARTILES)[0] if isinstance(model.target, Number) else np.zeros(0)
-    profile = replace(profile, outputs=output_shares(model, outputs, knots), output_knots=knots)
-    profile = replace(profile, commonest=_commonest(model, data))
-    return replace(model, profile=profile, familiarity=familiarity)
+    shares, commonest = output_shares(model, outputs, knots), _commonest(model, data)
+    return replace(profile, outputs=shares, output_knots=knots, commonest=commonest)
+
+
+def _familiarity(model: Model, x: Array) -> Familiarity:
+    if model.preprocessing.steps:
+        return Familiarity.of(x, model.centres)
+    return Familiarity.of_compact(x, model.preprocessing.encoding.sizes)
+
+
+def profiled(model: Model, data: Dataset) -> Model:
+    # An earlier stage's parts are worked out now, or each of many stages would keep all the models before it.
+    model, sample = model.changed(profile=model.profile, familiarity=model.familiarity), _sample(model, data)
+    x = Later(lambda: model.flow(sample.take(spread(len(sample), _OUTPUT_ROWS)))[0].whole())
+    familiarity = model.familiarity or Later(lambda: _familiarity(model, x()))
+    return model.changed(profile=Later(lambda: _profile(model, sample, x())), familiarity=familiarity)
 
 
 def output_rows(profile: Profile) -> int:

@@ -66,7 +66,7 @@ def set_threshold(blocks: Iterable[Dataset], model: Model, options: ThresholdOpt
     if measurement.is_training_data:
         warn("The model was trained on these rows, so new ones will fall short of the goal; calibrate on others.")
     report = {"threshold": threshold, "recall": hits / positives, "precision": hits / flagged if flagged else None}
-    model = replace(model, target=replace(tally.target, positive=positive, threshold=threshold))
+    model = model.changed(target=replace(tally.target, positive=positive, threshold=threshold))
     return model.after("calibrate", options, report, measurement.record)
 
 
@@ -75,4 +75,4 @@ def without_threshold(model: Model) -> Model:
     if not isinstance(model.target, Classes) or model.target.threshold is None:
         return model
     note(f"Cleared the threshold of {model.target.threshold:.4g}; set it again with cbptool calibrate.")
-    return replace(model, target=replace(model.target, threshold=None))
+    return model.changed(target=replace(model.target, threshold=None))

@@ -146,7 +146,7 @@ def _rules(model: Model) -> Section:
 
 
 def section(subject: Subject) -> Section:
-    model, has_effects = subject.model, subject.model.background is not None
+    model, has_effects = subject.model, subject.model.has_effects
     found: Section = {"has_effects": has_effects, "panels": [], "picture": None, **_rules(model)}
     if subject.image:
         shares = np.array([subject.relevance.get(column.name, 0) for column in model.schema.inputs])

@@ -53,7 +53,7 @@ class Subject:
             result, said = segments([data], model), model.answer(data).predictions
             names = [name_of(model, unit) for unit in range(len(model.classifier))]
             return cls(model, result, data, said, said, np.ones(len(said)), names)
-        model = replace(model, target=requests.target_for(model, data.options))
+        model = model.changed(target=requests.target_for(model, data.options))
         measurement, blocks = Measurement(model, data), []
         for block in requests.in_blocks(data, model):
             truth, (said, probabilities, *_) = measurement.add(block)

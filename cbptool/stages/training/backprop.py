@@ -136,7 +136,7 @@ def _on_all_rows(job: Job, model: Model, given: Network, plan: Recipe, some: Row
     network = _grown(job, network, plan, job.rows) if job.options.grow else network
     engine = _engine(job, network, plan)
     loop = partial(_loop, job, engine, plan, plan.epochs)
-    outcome = _driven(job, replace(model, classifier=network), plan, [engine], loop)
+    outcome = _driven(job, model.changed(classifier=network), plan, [engine], loop)
     kept = _began(outcome.state) and (allowed is None or outcome.state.numbers["best"] <= allowed)
     if kept and _collapsed(outcome, given, some):
         warn(_WORSE)

@@ -60,5 +60,5 @@ def learn(job: Job, model: Model) -> tuple[Model, Document]:
     if epochs and not recipe.neighbours_tell(rows):
         # The nodes have then fitted noise, and their own rows overrate them.
         temperature = max(network.temperature, _held_out_temperature(job, start, loop))
-        model = replace(model, classifier=replace(network, temperature=temperature))
+        model = model.changed(classifier=replace(network, temperature=temperature))
     return model, report | {"epochs": state.epoch, "curve": state.curves}

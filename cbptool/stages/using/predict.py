@@ -58,7 +58,7 @@ def _as_asked(model: Model, options: PredictOptions, reading: ReadOptions) -> Mo
             if target.positive_index is None:
                 raise UsageError(f"--threshold needs two classes, and the model has {len(target.names):,}")
             target = replace(target, threshold=options.threshold)
-        model = model if target is model.target else replace(model, target=target)
+        model = model if target is model.target else model.changed(target=target)
     if options.interval is not None and not isinstance(model.require_target(), Number):
         raise UsageError("--interval is for a number, and the model predicts classes; --proba says how sure it is")
     if options.interval is not None and model.intervals is None:
