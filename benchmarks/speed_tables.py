@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import peers
 import polars as pl
 from common import COMMAND, race, watched
 
@@ -27,26 +28,23 @@ LEVELS = [f"level {number}" for number in range(50)]
 def one_row(given):
     """Each peer gets its quickest form: a list for CatBoost, and an array with coded categories for LightGBM."""
     import catboost
-    import lightgbm
 
-    for name in ("credit", "hpc"):
+    for name in ("credit", "hpc", "adult", "electricity"):
         frame = pd.read_csv(given.data / "tables" / "classes" / f"{name}-train.csv.gz")
         y = pd.factorize(frame.pop("target"))[0]
         texts = [column for column in frame if frame[column].dtype.kind not in "biuf"]
         frame[texts] = frame[texts].fillna("none")
-        codes = {column: {level: at for at, level in enumerate(frame[column].unique())} for column in texts}
+        framed = frame.astype(dict.fromkeys(texts, "category"))
+        codes = {column: {level: at for at, level in enumerate(framed[column].cat.categories)} for column in texts}
         ours = cbptool.train(cbptool.Dataset.from_arrays(frame, y, task="classes"), init="auto")
         cat = catboost.CatBoostClassifier(cat_features=texts, verbose=False, allow_writing_files=False).fit(frame, y)
-        coded = frame.assign(**{column: frame[column].map(own) for column, own in codes.items()}).to_numpy(float)
-        trees = lightgbm.LGBMClassifier(verbose=-1).fit(
-            coded, y, categorical_feature=frame.columns.get_indexer(texts).tolist()
-        )
+        trees = peers.boosted(framed, y, False, 2)
         row = frame.iloc[:1].to_dict("records")[0]
-        peers = {
+        theirs = {
             "CatBoost": partial(_by_catboost, cat, row),
             "LightGBM": partial(_by_lightgbm, trees.booster_, codes, row),
         }
-        yield f"Probabilities for one row of `{name}`, from a dict", *race(partial(ours.predict_proba, row), peers)
+        yield f"Probabilities for one row of `{name}`, from a dict", *race(partial(ours.predict_proba, row), theirs)
 
 
 def _by_catboost(model, row):

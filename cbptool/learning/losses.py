@@ -24,8 +24,9 @@ def softmax(scores: Array, temperature: float = 1.0) -> Array:
     """Float64 probabilities that sum to 1 in each row."""
     # NumPy reduces along a short last axis slowly, so the classes go first.
     powers = np.array(scores.T, np.float64, order="C")
-    powers -= powers.max(0)
-    powers /= temperature
+    powers -= np.maximum.reduce(powers)
+    if temperature != 1:
+        powers /= temperature
     np.exp(powers, out=powers)
     powers /= powers.cumsum(0)[-1]  # `sum` would add a single row in another order than many.
     return np.ascontiguousarray(powers.T)

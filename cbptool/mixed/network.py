@@ -18,6 +18,8 @@ from cbptool.learning.predictor import Units
 from cbptool.mixed import parts
 from cbptool.mixed.runs import runs_of
 
+_HALVES = np.array([-0.5, 0.5], np.float32)
+
 
 def group_starts(groups: Array, starts: Array) -> Array:
     return np.append(0, np.cumsum(np.maximum.reduceat(groups, starts[:-1]) + 1))
@@ -80,8 +82,11 @@ class MixedNetwork:
         return slice(self.starts[column], self.starts[column + 1])
 
     @cached_property
+    def _scorer(self) -> kernels.Scorer:
+        return kernels.Scorer(self._tables())
+
     def _tables(self) -> kernels.Tables:
-        sizes, ordered = np.diff(self.starts), self.weights.any(0)
+        sizes, ordered, runs = np.diff(self.starts), self.weights.any(0), runs_of(self)
         grouped = np.logical_or.reduceat(self.costs.any(0), self.group_starts[:-1])
         weights, centres = self.weights[:, ordered].astype(np.float64), self.centres[:, ordered]
         constants = self.extents - (weights * centres * centres).sum(1)
@@ -93,7 +98,7 @@ class MixedNetwork:
             np.column_stack([self.starts[:-1], sizes, self.levels, *numbered]).astype(np.int64),
             np.array(self.knots, np.float64),
             floats(np.pad(np.column_stack([self.places, self.groups, layer_rows, self.curves]), ((0, 1), (0, 0)))),
-            *(runs := runs_of(self)),
+            *runs,
             floats(self.effects),
             pad(layer),
             pad(self.votes.T),
@@ -104,11 +109,11 @@ class MixedNetwork:
 
     def scores(self, x: Array) -> Array:
         """The sum of the bias and all parts, (rows, scores)."""
-        return kernels.scores(x, self._tables)
+        return self._scorer(x)
 
     def as_outputs(self, scores: Array) -> Array:
         """One output for each class, along the last axis: two classes share their log-odds out evenly."""
-        return scores * np.array([-0.5, 0.5], np.float32) if self.classes == 2 else scores
+        return scores * _HALVES if self.classes == 2 else scores
 
     def outputs_of(self, x: Array) -> Array:
         return self.as_outputs(self.scores(x))

@@ -307,7 +307,8 @@ class Table:
         return f"{name}, {where}" + ("" if column is None else f", column {quote(self.names[column])}")
 
     def take(self, rows: Array | slice) -> "Table":
-        kept = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.arange(len(self))[rows]
+        kept = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
+        kept = np.flatnonzero(kept) if kept.dtype == bool else kept
         marked = enumerate(kept.tolist()) if self.invalid else ()
         return replace(
             self,

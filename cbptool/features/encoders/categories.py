@@ -93,8 +93,9 @@ class Categories:
         return places[codes]
 
     def encode(self, inputs: Inputs) -> Blocks:
-        (codes, places), table = self._matched(inputs), self.table
-        return lambda rows: table.take(places.take(codes[rows]), axis=0)
+        codes, places = self._matched(inputs)
+        narrow = places.astype(np.min_scalar_type(-len(self.levels))).take(codes)  # Held for as long as the table.
+        return lambda rows: self.table.take(narrow[rows], axis=0)
 
     def row(self, record: Record) -> list[float] | None:
         cell = record[self.column]

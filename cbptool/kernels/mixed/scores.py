@@ -75,18 +75,21 @@ def _read(x: Array, count: int, column: int, net: Tables, space: _Space) -> None
 
 
 @inline
-def _add_effects(nodes: Array, effects: Array, members: Array, first: int, scores: Array) -> None:
-    """Of one run, to four vectors of rows at once, so that no sum waits for its last step."""
+def _add_effects(nodes: Array, effects: Array, first: int, vectors: int, space: _Space) -> None:
+    """Of one run, to one vector of rows, or to four at once so that no sum waits for its last step."""
+    members, scores = space.members, space.scores
     for k in range(len(scores)):
         a = b = c = d = splat(0.0)
         for rule in range(len(nodes)):
             node, effect = nodes[np.uint64(rule)], effects[np.uint64(rule), np.uint64(k)]
             a = fma(load(members, (node, first)), effect, a)
-            b = fma(load(members, (node, first + LANES)), effect, b)
-            c = fma(load(members, (node, first + 2 * LANES)), effect, c)
-            d = fma(load(members, (node, first + 3 * LANES)), effect, d)
-        for i, total in enumerate((a, b, c, d)):
-            store(scores, (k, first + i * LANES), load(scores, (k, first + i * LANES)) + total)
+            if vectors > 1:
+                b = fma(load(members, (node, first + LANES)), effect, b)
+                c = fma(load(members, (node, first + 2 * LANES)), effect, c)
+                d = fma(load(members, (node, first + 3 * LANES)), effect, d)
+        for i in range(vectors):
+            store(scores, (k, first + i * LANES), load(scores, (k, first + i * LANES)) + a)
+            a, b, c = b, c, d
 
 
 @inline
@@ -95,18 +98,16 @@ def _apply_rules(rows: int, net: Tables, space: _Space) -> None:
     for run in range(len(net.runs) - 1):
         splits, ramps = net.splits[net.runs[run] : net.runs[run + 1]], net.ramps[net.runs[run] :]
         for split in range(len(splits)):
-            node, feature, mask = splits[split, 0], splits[split, 1], splits[split, 2]
-            divide(
-                space.features, (feature, 0), (mask, ramps[split, 0], ramps[split, 1]), space.members, node, split, rows
-            )
+            condition = splits[split, 2], ramps[split, 0], ramps[split, 1]
+            divide(space.features, (splits[split, 1], 0), condition, space.members, splits[split, 0], split, rows)
+        nodes, effects = net.nodes[run * RUN : (run + 1) * RUN], net.effects[run * RUN :]
         for first in range(0, rows, 4 * LANES):
-            _add_effects(
-                net.nodes[run * RUN : run * RUN + RUN], net.effects[run * RUN :], space.members, first, space.scores
-            )
+            _add_effects(nodes, effects, first, min(4, rows // LANES), space)
 
 
 @helper
-def _rules_of_block(net: Tables, space: _Space) -> None:
+def _apply_to_block(net: Tables, space: _Space) -> None:
+    """Compiled apart, so that its loops have the registers to themselves."""
     _apply_rules(BLOCK, net, space)
 
 
@@ -122,7 +123,7 @@ def _scores(x: Array, tables: tuple[Any, ...], arrays: tuple[Array, ...], out: A
         for column in range(len(net.columns)):
             _read(x[first:], count, column, net, space)
         if count > LANES:
-            _rules_of_block(net, space)
+            _apply_to_block(net, space)
         else:
             _apply_rules(LANES, net, space)
         if net.layer.size:
@@ -133,16 +134,30 @@ def _scores(x: Array, tables: tuple[Any, ...], arrays: tuple[Array, ...], out: A
                 out[first + i, k] = space.scores[k, i]
 
 
-def scores(x: Array, net: Tables) -> Array:
-    """(rows, scores) for compact rows."""
-    out = np.empty((len(x), len(net.bias)), np.float32)
+class Scorer:
+    """Keeps the workspaces of its calls, since making one takes as long as scoring a row."""
 
-    def run(rows: slice) -> None:
-        block = min(BLOCK, len(x))
+    def __init__(self, net: Tables) -> None:
+        self._net, self._plain, self._spare = net, tuple(net), list[tuple[Array, ...]]()
+        self._cost = 400 * len(net.columns) + 8 * net.effects.size + net.layer.size
+
+    def _workspace(self) -> tuple[Array, ...]:
+        net = self._net
         planes = [(2 * len(net.columns), BLOCK), (net.most_nodes, BLOCK), (len(net.bias), BLOCK)]
-        floats = buffers(*planes, (block, 2 * net.ordered + 1), (block, net.layer.shape[1]), (BLOCK,))
-        rest = np.empty(BLOCK), np.empty(BLOCK, np.int32), np.empty((block, net.grouped), np.int32)
-        _scores(np.require(x[rows], np.float64, ["C", "A", "W"]), tuple(net), (*floats, *rest), out[rows])
+        floats = buffers(*planes, (BLOCK, 2 * net.ordered + 1), (BLOCK, net.layer.shape[1]), (BLOCK,))
+        return *floats, np.empty(BLOCK), np.empty(BLOCK, np.int32), np.empty((BLOCK, net.grouped), np.int32)
 
-    pool.over_rows(run, len(x), 400 * len(net.columns) + 8 * net.effects.size + net.layer.size)
-    return out
+    def _fill(self, x: Array, out: Array) -> None:
+        try:
+            space = self._spare.pop()
+        except IndexError:  # Asking first would be a race between threads.
+            space = self._workspace()
+        _scores(x, self._plain, space, out)
+        self._spare.append(space)
+
+    def __call__(self, x: Array) -> Array:
+        """(rows, scores) for compact rows."""
+        x, out = np.ascontiguousarray(x, np.float64), np.empty((len(x), len(self._net.bias)), np.float32)
+        x = x if x.flags.carray else x.copy()
+        pool.over_rows(lambda rows: self._fill(x[rows], out[rows]), len(x), self._cost)
+        return out
