@@ -13,7 +13,7 @@ from cbptool.cbp.engine import Engine
 from cbptool.cbp.network import Network
 from cbptool.cbp.parameters import Rates
 from cbptool.kernels.search.linkage import linkage
-from cbptool.kernels.search.nearest import Prototypes, nearest
+from cbptool.kernels.search.nearest import ROUNDED_COLUMNS, Prototypes, nearest
 from cbptool.kernels.simd import rounding
 from cbptool.kernels.training import backprop
 from cbptool.learning.rows import Rows
@@ -32,7 +32,7 @@ def shape(x, units):
 
 
 def precision(x, units):
-    return "16-bit products against floats" if rounding.pays(x.shape[1], units) else ""
+    return "16-bit products against floats" if rounding.pays(x.shape[1], units, ROUNDED_COLUMNS) else ""
 
 
 def kernel(given):

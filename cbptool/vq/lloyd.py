@@ -14,6 +14,9 @@ from cbptool.vq.seeds import AMPLE_ROWS, Generator, means, seeds
 Search = Callable[[Array], Array]
 """From centres to each row's cluster."""
 
+_FEW_MOVED = 0.35  # Of the centres.
+_WIDE, _SHORT_SEARCH, _SMALL_CLUSTER = 64, 6000, 64  # Columns, multiply-adds for a row, and rows.
+
 
 def _neighbourly(centres: Array, size: int) -> Array:
     """An order in which each run of `size` centres lies close together: cut again and again."""
@@ -52,11 +55,30 @@ def _bounded_search(x: Array, start: Array) -> Search:
     return search
 
 
+def _search_of_moved(x: Array, start: Array) -> Search:
+    """Once few centres move, a row is searched for again only if its own centre moved, or one of those came near."""
+    before, clusters, squares = np.full_like(start, np.nan), np.zeros(0, np.int32), np.zeros(0)
+
+    def search(centres: Array) -> Array:
+        nonlocal before, clusters, squares
+        has_moved, before = (centres != before).any(1), centres
+        if len(moved := np.flatnonzero(has_moved)) > _FEW_MOVED * len(centres):
+            clusters, squares = nearest(x, centres)
+        elif len(moved):
+            again = np.flatnonzero(has_moved.take(clusters) | (nearest(x, centres[moved])[1] <= squares))
+            clusters = clusters.copy()
+            clusters[again], squares[again] = nearest(x.take(again, 0), centres)
+        return clusters
+
+    return search
+
+
 def _search_for(x: Array, start: Array) -> Search:
-    """Bounds cost more than they save where the full search is short."""
-    if x.shape[1] < 64 and len(start) * (x.shape[1] + 8) < 6000:
+    """Remembering costs more than it saves where the full search is short. Small clusters soon come to rest."""
+    (rows, columns), units = x.shape, len(start)
+    if columns < _WIDE and units * (columns + 8) < _SHORT_SEARCH:
         return lambda centres: assign(x, centres)
-    return _bounded_search(x, start)
+    return (_search_of_moved if columns < _WIDE and rows < _SMALL_CLUSTER * units else _bounded_search)(x, start)
 
 
 def lloyd(rows: Rows, centres: Array, steps: int) -> Array:

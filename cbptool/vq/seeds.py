@@ -14,7 +14,7 @@ Generator = np.random.Generator
 AMPLE_ROWS = 1000
 """With so many rows a centre, a sample's codebook is within about 0.1% of that of all rows."""
 
-_REGION_UNITS = 400
+_MOST_AT_ONCE, _UNITS_OF_A_REGION = 400, 125
 
 
 def means(rows: Rows, assigned: Array, centres: Array) -> Array:
@@ -23,10 +23,10 @@ def means(rows: Rows, assigned: Array, centres: Array) -> Array:
 
 
 def _seed_rows(rows: Rows, units: int, rng: Generator) -> Array:
-    if units <= _REGION_UNITS or len(rows) * units * rows.x.shape[1] < 10**8:
+    if units <= _MOST_AT_ONCE or len(rows) * units * rows.x.shape[1] < 10**8:
         return rows.x[seeding.seed(rows.x, rows.weights, units, rng)]
     # The cost is rows times units, so many units are seeded region by region.
-    capitals = _seed_rows(rows.sample(4000, rng), min(3 * units // _REGION_UNITS, _REGION_UNITS), rng)
+    capitals = _seed_rows(rows.sample(4000, rng), min(units // _UNITS_OF_A_REGION, _MOST_AT_ONCE), rng)
     regions, squares = nearest(rows.x, capitals)
     sizes, masses, errors = (
         np.bincount(regions, w, len(capitals)) for w in (None, rows.weights, rows.weights * squares)

@@ -161,3 +161,11 @@ def test_any_number_of_threads_gives_the_same_bits(method):
         with pool.budget(threads):
             results.append(method(rows, 70, None, 8, np.random.default_rng(0)))
     assert (results[0] == results[1]).all()
+
+
+def test_lloyd_among_small_clusters_matches_numpy_until_it_rests():
+    rows = weighted(points(3000, 16, 1, 4)[0])
+    expected = rows.x[:300]
+    for _ in range(15):
+        expected = naive.lloyd_step(rows.x, rows.weights, expected)
+    np.testing.assert_allclose(lloyd.lloyd(rows, rows.x[:300], 15), expected, atol=1e-5)

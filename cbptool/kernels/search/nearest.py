@@ -32,8 +32,9 @@ from cbptool.kernels.simd.operations import (
     tagged,
     transpose,
 )
-from cbptool.kernels.simd.product import matrix, multiply, multiply_pairs, product, rows_of
+from cbptool.kernels.simd.product import below, matrix, multiply, multiply_pairs, product, rows_of
 from cbptool.kernels.simd.rounding import LENGTH, coarseness, panel_norms, round_panel, round_row
+from cbptool.kernels.simd.vectors import Vector
 
 ANY, SAME, RIVAL = 0, 1, -1
 """Which prototypes a search may return, by their class and the row's."""
@@ -41,8 +42,12 @@ ANY, SAME, RIVAL = 0, 1, -1
 Among = tuple[Array, Array, int]
 """The rows' classes, the prototypes' classes, and ANY, SAME or RIVAL."""
 
+ROUNDED_COLUMNS = 16
+"""Fewer than training needs, since a search rounds its prototypes only once."""
+
 _BLOCK = 3 * LANES
 _KEPT = 4  # Estimates that one pass over a section keeps.
+_PIECE = 72  # Prototypes whose products stay in the nearest cache: a multiple of any tile.
 _BARRED = 1e38
 _LENGTH, _STEP = 0, 1
 
@@ -57,7 +62,7 @@ class Prototypes(NamedTuple):
     @classmethod
     def of(cls, centres: Array) -> "Prototypes":
         centres, (units, columns) = floats(centres), centres.shape
-        shorts = rounding.short_rows(units * rounding.pays(columns, units), columns)
+        shorts = rounding.short_rows(units * rounding.pays(columns, units, ROUNDED_COLUMNS), columns)
         made = cls(centres, shorts, np.empty((2, units), np.float32))
         _measure(*made)
         return made
@@ -67,7 +72,7 @@ class _Scratch(NamedTuple):
     block: Array  # (3, padded columns, LANES): a block of rows, transposed
     sizes: Array  # (2, _BLOCK): as those of the prototypes
     estimates: Array  # (3, units of a section, LANES)
-    lowest: Array  # (a multiple of _KEPT, LANES): in rising order
+    lowest: Array  # (3, a multiple of _KEPT, LANES): in rising order
 
 
 class _Found(NamedTuple):
@@ -97,33 +102,52 @@ def _fill_panel(x: Array, first: int, rounded: bool, scratch: _Scratch, p: int) 
 
 
 @inline
-def _estimate(prototypes: Prototypes, section: range, among: Among, first: int, scratch: _Scratch, p: int) -> None:
-    """Turn a panel's products into tagged squared distances."""
-    (labels, owners, side), estimates, sizes = among, scratch.estimates, prototypes.sizes
+def _barred() -> tuple[Vector, ...]:
+    return splat(_BARRED), splat(_BARRED), splat(_BARRED), splat(_BARRED)
+
+
+@inline
+def _kept(value: Vector, lowest: tuple[Vector, ...]) -> tuple[Vector, ...]:
+    """The four lowest of these four, which are in order, and a new value."""
+    a, b, c, d = lowest
+    d, c = minimum_positive(d, maximum_positive(c, value)), minimum_positive(c, maximum_positive(b, value))
+    return minimum_positive(a, value), minimum_positive(b, maximum_positive(a, value)), c, d
+
+
+@inline
+def _estimate(
+    prototypes: Prototypes, start: int, tags: range, among: Among, first: int, scratch: _Scratch, p: int
+) -> None:
+    """Turn a panel's products with a piece of a section into tagged squared distances, and keep the lowest so far."""
+    (labels, owners, side), estimates, sizes, lowest = among, scratch.estimates, prototypes.sizes, scratch.lowest
     lengths, steps = load(scratch.sizes, (_LENGTH, p * LANES)), load(scratch.sizes, (_STEP, p * LANES))
-    classes = load_first(labels, first, len(labels) - first)
-    for tag, unit in enumerate(section):
-        value = load(estimates, (p, tag))
+    classes, kept = load_first(labels, first, len(labels) - first), _barred()
+    if tags.start:
+        kept = load(lowest, (p, 0)), load(lowest, (p, 1)), load(lowest, (p, 2)), load(lowest, (p, 3))
+    for tag in tags:
+        value, unit = load(estimates, (p, tag)), np.uint64(start + tag)
         if len(prototypes.shorts):
             value = from_integers(value) * sizes[_STEP, unit]
         value = maximum_positive(fma(value, steps, lengths + sizes[_LENGTH, unit]), 1e-37)
         if side != ANY:
             value = if_less((absolute(classes - owners[unit]) - 0.5) * side, 0.0, value, _BARRED)
-        store(estimates, (p, tag), tagged(value, tag))
+        value = tagged(value, tag)
+        store(estimates, (p, tag), value)
+        kept = _kept(value, kept)
+    for place, value in enumerate(kept):
+        store(lowest, (p, place), value)
 
 
 @inline
-def _select(estimates: Array, p: int, count: int, lowest: Array) -> None:
-    for place in range(0, len(lowest), _KEPT):
-        a = b = c = d = splat(_BARRED)
+def _select_more(estimates: Array, p: int, count: int, lowest: Array) -> None:
+    """Each further pass finds the lowest estimates above those that are known."""
+    for place in range(_KEPT, lowest.shape[1], _KEPT):
+        kept, known = _barred(), load(lowest, (p, place - 1))
         for tag in range(count):
             value = load(estimates, (p, tag))
-            if place:
-                value = if_less(load(lowest, place - 1), value, value, _BARRED)
-            d, c = minimum_positive(d, maximum_positive(c, value)), minimum_positive(c, maximum_positive(b, value))
-            b, a = minimum_positive(b, maximum_positive(a, value)), minimum_positive(a, value)
-        for step, kept in enumerate((a, b, c, d)):
-            store(lowest, place + step, kept)
+            kept = _kept(if_less(known, value, value, _BARRED), kept)
+        for step, value in enumerate(kept):
+            store(lowest, (p, place + step), value)
 
 
 @inline
@@ -141,7 +165,7 @@ def _verify(
     x: Array, first: int, prototypes: Prototypes, section: range, scratch: _Scratch, p: int, found: _Found
 ) -> None:
     """Measure each row's prototypes in the order of their estimates, for as long as one may be among the nearest."""
-    (units, squares, measured), lowest, last = found, scratch.lowest, found.units.shape[1] - 1
+    (units, squares, measured), lowest, last = found, scratch.lowest[p], found.units.shape[1] - 1
     # ‖x‖‖c‖ ≤ 1.5 ‖x‖² + 0.5 ‖x - c‖², and the product counts twice.
     blur = coarseness(x.shape[1]) if len(prototypes.shorts) else 0.0
     share = slack(x.shape[1], 1.0, 0.0)
@@ -170,20 +194,23 @@ def _verify(
 @kernel
 def _rank(x: Array, prototypes: Prototypes, among: Among, scratch: _Scratch, found: _Found) -> None:
     count, columns, rounded = len(prototypes.centres), x.shape[1], len(prototypes.shorts) > 0
-    out, block = matrix(scratch.estimates, 0), matrix(scratch.block, 0)
+    block, pairs = matrix(scratch.block, 0), (columns + 1) // 2
     for first in range(0, len(x), _BLOCK):
         panels = (min(_BLOCK, len(x) - first) + LANES - 1) // LANES
         for p in range(panels):
             _fill_panel(x, first + p * LANES, rounded, scratch, p)
         for start in range(0, count, TAGS):
             section = range(start, min(start + TAGS, count))
-            if rounded:
-                multiply_pairs(out, rows_of(prototypes.shorts, start), block, len(section), (columns + 1) // 2, panels)
-            else:
-                multiply(out, rows_of(prototypes.centres, start), block, len(section), columns, panels)
+            for done in range(0, len(section), _PIECE):
+                tags, out = range(done, min(done + _PIECE, len(section))), below(matrix(scratch.estimates, 0), done)
+                if rounded:
+                    multiply_pairs(out, rows_of(prototypes.shorts, start + done), block, len(tags), pairs, panels)
+                else:
+                    multiply(out, rows_of(prototypes.centres, start + done), block, len(tags), columns, panels)
+                for p in range(panels):
+                    _estimate(prototypes, start, tags, among, first + p * LANES, scratch, p)
             for p in range(panels):
-                _estimate(prototypes, section, among, first + p * LANES, scratch, p)
-                _select(scratch.estimates, p, len(section), scratch.lowest)
+                _select_more(scratch.estimates, p, len(section), scratch.lowest)
                 _verify(x, first + p * LANES, prototypes, section, scratch, p, found)
 
 
@@ -198,12 +225,16 @@ def _search(
     labels, owners, side = (floats(among[0]), floats(among[1]), among[2]) if among else _ANY
     units, squares = np.zeros((len(x), top), np.int32), np.full((len(x), top), np.inf, np.float32)
     count, columns = known.centres.shape
-    shapes = (3, padded(columns), LANES), (2, _BLOCK), (3, min(count, TAGS), LANES), ((top // _KEPT + 1) * _KEPT, LANES)
+    shapes = (
+        (3, padded(columns), LANES),
+        (2, _BLOCK),
+        (3, min(count, TAGS), LANES),
+        (3, (top // _KEPT + 1) * _KEPT, LANES),
+    )
 
     def search(s: slice) -> None:
-        _rank(
-            x[s], known, (labels[s], owners, side), _Scratch(*buffers(*shapes)), _Found(units[s], squares[s], measured)
-        )
+        scratch = _Scratch(*buffers(*shapes, zeroed=False))
+        _rank(x[s], known, (labels[s], owners, side), scratch, _Found(units[s], squares[s], measured))
 
     pool.over_rows(search, len(x), count * (columns + 16) + 1000 * top)
     return units, squares

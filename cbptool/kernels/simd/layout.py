@@ -17,19 +17,19 @@ def padded(size: int) -> int:
     return -(-size // LANES) * LANES
 
 
-def buffer(*shape: int) -> Array:
+def buffer(*shape: int, zeroed: bool = True) -> Array:
     """Float32 zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    raw = np.zeros(size + LANES, np.float32)
+    raw = (np.zeros if zeroed else np.empty)(size + LANES, np.float32)
     skip = -raw.__array_interface__["data"][0] % _LINE // 4
     return raw[skip : skip + size].reshape(shape)
 
 
-def buffers(*shapes: tuple[int, ...]) -> list[Array]:
+def buffers(*shapes: tuple[int, ...], zeroed: bool = True) -> list[Array]:
     """Several at the cost of one."""
     sizes = [math.prod(shape) for shape in shapes]
     starts = [0, *accumulate(map(padded, sizes))]
-    whole = buffer(starts[-1])
+    whole = buffer(starts[-1], zeroed=zeroed)
     return [whole[at : at + size].reshape(shape) for at, size, shape in zip(starts, sizes, shapes, strict=False)]
 
 

@@ -93,7 +93,9 @@ def over_rows(function: Callable[[slice], object], rows: int, cost: int) -> None
     if work < 2 * TASK_COST:
         function(slice(0, rows))
         return
-    # A few tasks a thread even out the load; short ones let a signal through.
-    tasks = max(min(4 * threads() if threads() > 1 else 1, work // TASK_COST), work // (500 * TASK_COST))
+    # Several tasks a thread even out the load of a long job; short ones let a signal through.
+    workers = min(threads(), work // TASK_COST)
+    turns = min(4, max(1, work // (8 * TASK_COST * workers))) if workers > 1 else 1
+    tasks = max(workers * turns, work // (500 * TASK_COST))
     size = -(-rows // tasks)
     each(function, [slice(first, min(first + size, rows)) for first in range(0, rows, size)])

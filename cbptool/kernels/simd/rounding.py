@@ -19,9 +19,9 @@ LENGTH = 32_000.0
 TINY = 1e-36  # Keeps a step above zero, and a sum of squares clear of denormals.
 
 
-def pays(columns: int, units: int) -> bool:
+def pays(columns: int, units: int, least_columns: int = 32) -> bool:
     """With fewer columns or units, rounding a row costs more than it saves."""
-    return "+avx2" in CPU_FEATURES and columns >= 32 and units > LANES
+    return "+avx2" in CPU_FEATURES and columns >= least_columns and units > LANES
 
 
 @inline
