@@ -109,11 +109,11 @@ class Explainer:
         effects += np.abs(effects) * np.divide(left, sizes, out=np.zeros(len(x)), where=sizes > 0)[:, None]
         return base + left * (sizes == 0), effects
 
-    def of(self, encoded: Array, seed: int = 0) -> Effects:
+    def of(self, encoded: Array, seed: int = 0, patches: Array | None = None) -> Effects:
         encoded = np.asarray(encoded, np.float64)
         about, sources = self._about(encoded), self.preprocessing.encoding.sources
         if self.predictor.kind == "mixed":
             base, effects = self._by_parts(encoded, about)
         else:
-            base, effects = walks.walked(self.scores, encoded, about, self.background.points, sources, seed)
+            base, effects = walks.walked(self.scores, encoded, about, self.background.points, sources, seed, patches)
         return Effects(about, base + (self.target.mean if isinstance(self.target, Number) else 0), effects)

@@ -1,5 +1,6 @@
 """Each column's share of the effects, over a sample of the training rows."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.effects.background import Background
 from cbptool.effects.explainer import Explainer
+from cbptool.tables.schema import Schema
 
 _LEAST_ROWS, _MOST_ROWS = 8, 256  # Those whose effects are worked out.
 _MOST_POINTS = 8  # Of the background, for one row.
+_PATCHES = 64  # Of an image, about.
 _TURNS = 32  # Batches of rows, each with other points.
 _LEAST_SCORES, _MOST_SCORES = 1 << 14, 1 << 18  # The budget: how many rows the model is asked to score.
 
@@ -20,6 +23,14 @@ def shares_of(effects: Array) -> Array:
     return np.asarray(sizes / sizes.sum() if sizes.any() else sizes + 1 / len(sizes))
 
 
+def _patches(schema: Schema) -> Array | None:
+    """For a large image, the square that each pixel lies in. A step for each pixel would take as long as training."""
+    if not schema.image or not _PATCHES < len(schema.inputs) == math.prod(schema.image):
+        return None
+    down, across = np.indices(schema.image) // math.ceil(math.sqrt(len(schema.inputs) / _PATCHES))
+    return np.asarray(down * (across.max() + 1) + across).ravel()
+
+
 def sampled(explainer: Explainer, encoded: Array, scores: int) -> Array:
     """Rougher effects of the first of these rows, for about so many scores in all.
 
@@ -27,14 +38,16 @@ def sampled(explainer: Explainer, encoded: Array, scores: int) -> Array:
     """
     if explainer.predictor.kind == "mixed":
         return explainer.of(encoded).effects
-    whole, pairs = explainer.background, scores // (2 * len(explainer.preprocessing.schema.inputs) + 2)
+    whole, schema = explainer.background, explainer.preprocessing.schema
+    patches = _patches(schema)
+    pairs = scores // (2 * len(schema.inputs) + 2) if patches is None else len(encoded)
     encoded, pairs = encoded[: max(_LEAST_ROWS, pairs)], min(pairs, _MOST_POINTS * len(encoded))
     stride = int(np.clip(len(whole.values) * len(encoded) // max(pairs, 1), 1, len(whole.values)))
     effects, turns = [], min(len(encoded), _TURNS)
     for turn, rows in enumerate(np.array_split(encoded, turns)):
         own = slice(turn * stride // turns, None, stride)
         part = replace(explainer, background=Background(whole.values[own], whole.gaps[own]))
-        effects.append(part.of(rows, seed=turn).effects)
+        effects.append(part.of(rows, turn, patches).effects)
     return np.concatenate(effects)
 
 

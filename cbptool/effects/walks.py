@@ -60,15 +60,19 @@ def _walks(score: Score, x: Array, about: Array, starts: Array, steps: Array, so
     return scores[:, :, 0].sum(1), changes.sum(1)
 
 
-def walked(score: Score, x: Array, about: Array, points: Array, sources: Array, seed: int = 0) -> tuple[Array, Array]:
+def walked(
+    score: Score, x: Array, about: Array, points: Array, sources: Array, seed: int = 0, patches: Array | None = None
+) -> tuple[Array, Array]:
     """The base (rows,) and the effects (rows, columns) of encoded rows.
 
     Every row takes the same walks, so its effects do not depend on its neighbours. Each order is also
-    walked backwards, which makes the shares of two interacting columns exact.
+    walked backwards, which makes the shares of two interacting columns exact. Columns with the same number in
+    `patches` change in one step, which is quicker and rougher.
     """
     columns = int(sources.max()) + 1
-    count = _steps(columns, len(sources))
-    orders = _orders(len(points), columns, np.random.default_rng(seed)) * count // columns
+    patches = np.arange(columns) if patches is None else patches
+    count = _steps(moves := int(patches.max()) + 1, len(sources))
+    orders = _orders(len(points), moves, np.random.default_rng(seed))[:, patches] * count // moves
     starts, steps = np.vstack([points, points]), np.vstack([orders, count - 1 - orders])
     base, effects = np.zeros(len(x)), np.zeros((len(x), columns))
     at_once = max(1, _BLOCK_CELLS // ((count + 1) * len(sources)))
