@@ -1,26 +1,16 @@
-"""Effects against exact Shapley values and planted causes, and their speed against LightGBM's.
+"""The top reason of a row against that of exact Shapley values, and against planted causes."""
 
-    python benchmarks/effects.py TABLES
-
-TABLES has the folders classes/ and numbers/, with NAME-train.csv.gz and NAME-test.csv.gz, whose label is `target`.
-"""
-
-import argparse
 import math
-import time
-from pathlib import Path
 
 import numpy as np
 import polars as pl
+from common import arguments, publish
 
 import cbptool
 from cbptool import Dataset
-from cbptool.kernels.simd import pool
-from cbptool.model.model import Model
 
 COLUMNS, ROWS, BACKGROUND = 8, 200, 400
 EIGHT = ["classes/credit", "classes/phone-churn", "classes/dry-bean", "numbers/concrete", "numbers/california-housing"]
-TIMED = ["classes/credit", "classes/phone-churn", "classes/hpc", "classes/adult", "numbers/ames", "numbers/concrete"]
 KINDS = {
     "mixed": lambda data: cbptool.train(data, init="auto"),
     "cbp": lambda data: cbptool.train(data, init="vq", k=60),
@@ -44,16 +34,18 @@ def exact(model, x, rows):
     return np.array(values) @ weights
 
 
-def against_exact(name, x, y, kinds):
-    """The share of rows whose top reason is that of exact Shapley values, with training rows as the background."""
+def against_exact(x, y):
+    """For each kind of model, the share of rows whose top reason is that of exact Shapley values."""
     rng, number = np.random.default_rng(0), y.dtype.kind == "f"
     x, y, tested = x[ROWS:][:4000], y[ROWS:][:4000], x[:ROWS]
-    background = x[rng.choice(len(x), BACKGROUND)]
-    for kind in (kind for kind in kinds if not number or kind in ("mixed", "cbp")):
-        model = KINDS[kind](Dataset.from_arrays(x, y))
-        top = (lambda effects: np.abs(effects).argmax(1)) if number else (lambda effects: effects.argmax(1))
-        ours = top(model.effects(tested).effects)
-        print(f"{name:28} {kind:9} {np.mean(ours == top(exact(model, tested, background))):6.1%}", flush=True)
+    background, size = x[rng.choice(len(x), BACKGROUND)], np.abs if number else np.asarray
+    for kind, fit in KINDS.items():
+        if number and kind not in ("mixed", "cbp"):
+            yield ""
+            continue
+        model = fit(Dataset.from_arrays(x, y))
+        ours, theirs = size(model.effects(tested).effects), size(exact(model, tested, background))
+        yield f"{np.mean(ours.argmax(1) == theirs.argmax(1)):.1%}"
 
 
 def eight_columns(folder, name):
@@ -72,61 +64,13 @@ def planted(rows=6000):
     return x, y.astype(int), np.where(causes.sum(1) == 1, causes.argmax(1), -1)
 
 
-def speed(folder, name):
-    """Processor time on one thread for all test rows, with all that a freshly loaded model has to work out."""
-    import lightgbm
-    import pandas
-
-    train, test = (
-        pl.read_csv(folder / f"{name}-{part}.csv.gz", infer_schema_length=None) for part in ("train", "test")
-    )
-    number = name.startswith("numbers")
-    model = cbptool.train(
-        Dataset.from_arrays(train.drop("target"), train["target"]), init="auto", task="number" if number else "classes"
-    )
-    both = pl.concat([train, test], how="vertical_relaxed").to_pandas()
-    both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
-    x, y = both.drop(columns="target"), both["target"] if number else pandas.factorize(both["target"])[0]
-    x.columns, cut = range(x.shape[1]), len(train) * 85 // 100
-    peer = (lightgbm.LGBMRegressor if number else lightgbm.LGBMClassifier)(
-        n_estimators=3000,
-        learning_rate=0.04,
-        colsample_bytree=0.7,
-        subsample=0.8,
-        subsample_freq=1,
-        n_jobs=1,
-        verbose=-1,
-    )
-    held, stop = slice(cut, len(train)), lightgbm.early_stopping(60, verbose=False)
-    peer.fit(x[:cut], y[:cut], eval_X=(x[held],), eval_y=(y[held],), callbacks=[stop])
-    model.effects(test.drop("target")[:1])  # Loads the kernels.
-    fresh, began = Model.restored(model.stored()), time.process_time()
-    fresh.effects(test.drop("target"))
-    ours = time.process_time() - began
-    peer.predict(x[len(train) :], pred_contrib=True)
-    theirs = time.process_time() - began - ours
-    print(
-        f"{name:28} {len(test):6,} rows  {ours:.3f} s, LightGBM {theirs:.3f} s: {theirs / ours:.0f} times", flush=True
-    )
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", type=Path)
-    parser.add_argument("--only", choices=["planted", "exact", "speed"])
-    parser.add_argument("--kinds", nargs="+", default=list(KINDS), choices=list(KINDS))
-    given = parser.parse_args()
-    if given.only in (None, "planted"):
-        x, y, causes = planted()
-        for kind in given.kinds:
-            top = KINDS[kind](Dataset.from_arrays(x[:4000], y[:4000])).effects(x[4000:]).effects.argmax(1)
-            print(f"{'planted causes':28} {kind:9} {np.mean((top == causes[4000:])[causes[4000:] >= 0]):6.1%}")
-        against_exact("planted", x, y, given.kinds)
-    for name in EIGHT if given.only in (None, "exact") else ():
-        against_exact(name, *eight_columns(given.tables, name), given.kinds)
-    for name in TIMED if given.only in (None, "speed") else ():
-        with pool.budget(1):
-            speed(given.tables, name)
+    tables, (x, y, causes) = arguments(__doc__).data / "tables", planted()
+    tops = [fit(Dataset.from_arrays(x[:4000], y[:4000])).effects(x[4000:]).effects.argmax(1) for fit in KINDS.values()]
+    found = [f"{np.mean((top == causes[4000:])[causes[4000:] >= 0]):.1%}" for top in tops]
+    rows = [("Generated: the planted cause", *found), ("Generated", *against_exact(x, y))]
+    rows += [(f"`{name.partition('/')[2]}`", *against_exact(*eight_columns(tables, name))) for name in EIGHT]
+    publish("reasons", ["Table", "Mixed network", "CBP network", "FSM network", "Codebook"], rows)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def _texts(frame):
+def texts_in(frame):
     return [name for name in frame if frame[name].dtype.kind not in "biuf"]
 
 
@@ -11,7 +11,7 @@ def catboost(frame, y, number, threads):
     """At its defaults, with text columns as categories."""
     from catboost import CatBoostClassifier, CatBoostRegressor
 
-    texts = _texts(frame)
+    texts = texts_in(frame)
 
     def filled(rows):
         return rows.fillna(dict.fromkeys(texts, "")) if texts else rows
@@ -34,7 +34,7 @@ def boosted(frame, y, number, threads):
 
 
 def lightgbm(frame, y, number, threads):
-    categories = dict.fromkeys(_texts(frame), "category")
+    categories = dict.fromkeys(texts_in(frame), "category")
     model = boosted(frame.astype(categories), y, number, threads)
     answer = model.predict if number else model.predict_proba
     return lambda rows: answer(rows.astype(categories))

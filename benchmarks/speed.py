@@ -9,7 +9,7 @@ import speed_tables as tables
 from common import FASHION, arguments, duration, publish
 
 GROUPS = {
-    "tables": (tables.one_row, tables.many_rows),
+    "tables": (tables.one_row, tables.reasons, tables.many_rows),
     "commands": (commands.digits, commands.small_jobs, commands.first_run, commands.crowd),
     "calls": (calls.kernel, calls.quantizing, calls.epochs, calls.predicting, calls.dendrograms),
 }

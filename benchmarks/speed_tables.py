@@ -11,11 +11,13 @@ import polars as pl
 from common import COMMAND, race, watched
 
 import cbptool
+from cbptool.model.model import Model
 
 FILES, ROWS_A_FILE = 20, 500_000
 LIGHTGBM = """
-import lightgbm, polars as pl
-frame = pl.read_parquet("rows/*.parquet").with_columns(pl.col(pl.String).cast(pl.Enum({levels})).to_physical())
+import lightgbm, polars as pl, sys
+rows = pl.scan_parquet("rows/*.parquet").gather_every(int(sys.argv[1]))
+frame = rows.with_columns(pl.col(pl.String).cast(pl.Enum({levels})).to_physical()).collect()
 y = frame.drop_in_place("target").to_numpy()
 x = frame.cast(pl.Float32).to_numpy()
 del frame
@@ -32,7 +34,7 @@ def one_row(given):
     for name in ("credit", "hpc", "adult", "electricity"):
         frame = pd.read_csv(given.data / "tables" / "classes" / f"{name}-train.csv.gz")
         y = pd.factorize(frame.pop("target"))[0]
-        texts = [column for column in frame if frame[column].dtype.kind not in "biuf"]
+        texts = peers.texts_in(frame)
         frame[texts] = frame[texts].fillna("none")
         framed = frame.astype(dict.fromkeys(texts, "category"))
         codes = {column: {level: at for at, level in enumerate(framed[column].cat.categories)} for column in texts}
@@ -54,6 +56,23 @@ def _by_catboost(model, row):
 def _by_lightgbm(booster, codes, row):
     values = [codes[column][value] if column in codes else value for column, value in row.items()]
     return booster.predict(np.array([values]), num_threads=1)
+
+
+def reasons(given):
+    """Ours are of a freshly loaded model, with all that it has to work out first."""
+    for name in ("classes/credit", "classes/phone-churn", "classes/adult", "numbers/ames", "numbers/concrete"):
+        frame, new = (pd.read_csv(given.data / "tables" / f"{name}-{part}.csv.gz") for part in ("train", "test"))
+        number, y, new = name.startswith("numbers"), frame.pop("target"), new.drop(columns="target")
+        ours = cbptool.train(cbptool.Dataset.from_arrays(frame, y, task="number" if number else "classes"), init="auto")
+        categories = dict.fromkeys(peers.texts_in(frame), "category")
+        trees = peers.boosted(frame.astype(categories), y if number else pd.factorize(y)[0], number, 2)
+        theirs = {"LightGBM's `pred_contrib`": partial(trees.predict, new.astype(categories), pred_contrib=True)}
+        times = race(partial(_effects, ours.stored(), new), theirs)
+        yield f"Reasons for {len(new):,} rows of `{name.partition('/')[2]}`", *times
+
+
+def _effects(stored, rows):
+    return Model.restored(stored).effects(rows)
 
 
 def generated(rows, seed):
@@ -79,19 +98,22 @@ def many_rows(given):
     Path("fit_trees.py").write_text(LIGHTGBM.format(levels=LEVELS))
     ours = COMMAND, "train", "--init", "auto", "-o", "rows.h5"
     watched(*ours, "rows/part-00.parquet")  # Fills the kernel cache.
-    (took, peak), (theirs, their_peak) = watched(*ours, "rows"), watched(sys.executable, "fit_trees.py")
     new = generated(200_000, FILES + 1)
     y = new.drop_in_place("target").to_numpy()
     coded = new.with_columns(pl.col(pl.String).cast(pl.Enum(LEVELS)).to_physical()).cast(pl.Float32).to_numpy()
-    chances = (
-        cbptool.load("rows.h5").predict_proba(new)[:, 1],
-        lightgbm.Booster(model_file="lightgbm.txt").predict(coded),
-    )
-    loss, their_loss = (-np.log(np.where(y, own, 1 - own)).mean() for own in chances)
-    yield (
-        f"{FILES * ROWS_A_FILE:,} × 30 from a Parquet folder to a saved model",
-        took,
-        {"Default LightGBM": theirs},
-        f"log loss {loss:.4f} against {their_loss:.4f}",
-        f"{peak / 1e9:.1f} GB against {their_peak / 1e9:.1f}",
-    )
+    took, peak = watched(*ours, "rows")
+    loss = _log_loss(y, cbptool.load("rows.h5").predict_proba(new)[:, 1])
+    for every, peer in ((1, "Default LightGBM"), (10, "Default LightGBM on a tenth of the rows")):
+        theirs, their_peak = watched(sys.executable, "fit_trees.py", every)
+        their_loss = _log_loss(y, lightgbm.Booster(model_file="lightgbm.txt").predict(coded))
+        yield (
+            f"{FILES * ROWS_A_FILE:,} × 30 from a Parquet folder to a saved model",
+            took,
+            {peer: theirs},
+            f"log loss {loss:.4f} against {their_loss:.4f}",
+            f"{peak / 1e9:.2f} GB against {their_peak / 1e9:.2f}",
+        )
+
+
+def _log_loss(y, chances):
+    return -np.log(np.where(y, chances, 1 - chances)).mean()

@@ -281,7 +281,7 @@ def info(model: Model) -> Result:
 
 
 def rules(model: Model) -> Result:
-    """The if-then rules of an unrotated FSM network."""
+    """The parts of a mixed network, or the rules of an unrotated FSM network."""
     from cbptool.present.rules import rules_of
 
     return rules_of(model.stored())

@@ -121,6 +121,23 @@ def test_relevance_is_the_mean_size_of_the_effects(kind):
     assert list(model.relevance.values()) == pytest.approx(sizes / sizes.sum(), abs=0.04)
 
 
+@pytest.mark.parametrize("init", ["auto", "vq"])
+def test_changing_the_data_after_training_changes_nothing_that_is_saved(init):
+    x, y = (np.array(array[:500]) for array in planted()[:2])
+    expected = cbptool.train(Dataset.from_arrays(x, y), init=init).to_bytes()
+    model = cbptool.train(Dataset.from_arrays(x, y), init=init)
+    x[:], y[:] = 0, 0
+    assert model.to_bytes() == expected
+
+
+def test_the_relevance_of_a_large_image_lies_where_its_class_shows():
+    rng = np.random.default_rng(0)
+    images, y = rng.random((600, 24, 24)), rng.integers(2, size=600)
+    images[:, 3:9, 12:18] += y[:, None, None]
+    shares = np.reshape(list(cbptool.train(Dataset.from_arrays(images, y), init="vq").relevance.values()), (24, 24))
+    assert shares[3:9, 12:18].sum() > 0.5  # A sixteenth of the pixels.
+
+
 def test_the_order_of_the_rows_changes_no_relevance():
     rows, unlabelled = read(PENGUINS), cbptool.quantize(PENGUINS, k=6)
     write("turned.csv", [rows[0], *rows[:0:-1]])

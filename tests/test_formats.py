@@ -153,6 +153,15 @@ def test_arff_has_tabs_remarks_weights_and_dates():
     assert found.text(1).cells() == ["2024-03-02 10:15:00", "", ""] and found.text(2).cells() == ["u", "5% off", "u"]
 
 
+def test_weights_of_an_arff_file_stay_weights_after_a_split():
+    rows = "".join(f"{row % 7},{'uv'[row % 2]},{{{1 + row % 2}}}\n" for row in range(60))
+    Path("data.arff").write_text("@relation r\n@attribute a real\n@attribute class {u,v}\n@data\n" + rows)
+    cbptool.split("data.arff", "train.csv", "test.csv")
+    model = cbptool.train("train.csv", init="auto")
+    assert [column.name for column in model.schema.inputs] == ["a"]
+    assert model.predict_proba({"a": 3})[0, 1] == pytest.approx(2 / 3, abs=0.08)
+
+
 def cells_of(path, **options):
     found = cbptool.read_data(path, **options).table
     return {name: found.text(place).cells() for place, name in enumerate(found.names)}

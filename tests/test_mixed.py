@@ -92,6 +92,14 @@ def test_the_kernel_the_parts_and_onnx_all_give_the_manuals_sum(models, task):
     np.testing.assert_allclose(outputs, network.as_outputs(expected), atol=1e-5)
 
 
+@pytest.mark.parametrize("task", ["two", "three"])
+def test_rules_in_any_order_give_the_same_scores(models, task):
+    network, x = models[task].classifier, odd_rows(models[task])
+    order = np.random.default_rng(0).permutation(len(network.rules))
+    shuffled = replace(network, rules=network.rules[order], effects=network.effects[order])
+    np.testing.assert_allclose(shuffled.scores(x), network.scores(x), atol=1e-5)
+
+
 def test_it_comes_close_to_the_planted_truth(models):
     frame, score = planted(5000, seed=1)
     assert np.sqrt(np.mean((models["number"].predict(frame) - score) ** 2)) < 0.2  # The noise is 0.3.

@@ -18,7 +18,6 @@ from cbptool.system import files
 from cbptool.system.files import PathLike
 from cbptool.tables import labels, writers
 from cbptool.tables.dataset import Dataset
-from cbptool.tables.meaning import totals
 from cbptool.tables.schema import Schema
 
 
@@ -49,14 +48,6 @@ def _strata(data: Dataset, schema: Schema) -> tuple[Dataset, Array]:
     labels.check_wanted(data.options, list(text.counts()), data.table.source)
     rows = np.flatnonzero(labels.chosen(text, data.options))
     return data.take(rows), labels.numbered(text, [])[0][rows] + 1
-
-
-def _without_totals(data: Dataset) -> Dataset:
-    """In either file it would no longer sum the other rows, and so would pass for one of them."""
-    if not totals.ends_in_totals(data.table):
-        return data
-    note(f"Left out the last row, {data.table.place(len(data) - 1)}: it holds the totals of the others.")
-    return data.take(slice(-1))
 
 
 def _rows(data: Dataset, options: SplitOptions) -> _Rows:
@@ -97,7 +88,8 @@ def split(data: Dataset, train: PathLike, test: PathLike, options: SplitOptions)
     for target in (train, test):
         files.check_output(target, [data.table.source])
         writers.format_of(os.fspath(target))
-    data, strata, groups = _rows(_without_totals(data), options)
+    # In either file a row of totals would no longer sum the others, and so would pass for one of them.
+    data, strata, groups = _rows(data.without_totals(), options)
     held = _held_out(strata, groups, options) if len(data) else strata
     if held.all() or not held.any():
         raise DataError(

@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cache
 from numbers import Integral, Real
@@ -45,9 +46,10 @@ def _number(spec: Spec, flag: str, value: Any) -> int | float:
         value = int(value)
     kind = Integral if spec.kind is int else Real
     if isinstance(value, kind) and not isinstance(value, bool):
-        number: int | float = spec.kind(value)
-        if spec.low <= number <= spec.high and number != math.inf:
-            return number
+        with suppress(OverflowError):  # From an integer that no float can hold.
+            number: int | float = spec.kind(value)
+            if spec.low <= number <= spec.high and number != math.inf:
+                return number
     noun = "a whole number" if spec.kind is int else "a number"
     limits = f"from {spec.low:,g} to {spec.high:,.10g}" if spec.high < math.inf else f"of at least {spec.low:g}"
     words = "".join(f", or {word}" for word in spec.choices)

@@ -13,7 +13,7 @@ class PredictOptions(RunOptions):
     reject: float | None = option(
         None,
         float,
-        "Add a status: ambiguous below this top probability, unfamiliar, incomplete or ok.",
+        "Add a status: ambiguous below this top probability, unfamiliar, incomplete, invalid or ok.",
         _OUTPUT,
         high=1,
     )

@@ -215,7 +215,7 @@ class TrainOptions(CalibrateOptions, NodeOptions, BackpropOptions, EmbedOptions,
     rate: float | None = option(None, float, "A factor on the learning rates. Default: 1.", _LEARNING, low=1e-6)
     tune: bool = option(False, bool, "Search the settings that are not given, by cross-validation.", _TRAINING)
     valid: Any = option(
-        None, os.PathLike, "Validation data, to stop and to tune by, in place of held-out rows.", _TRAINING
+        None, os.PathLike, "Validation data, to stop and to tune by; --init auto only measures it.", _TRAINING
     )
     checkpoint: PathLike | None = option(
         None, os.PathLike, "Save progress here, and resume from it.", _LONG, recorded=False

@@ -22,7 +22,6 @@ from cbptool.progress import note, warn
 from cbptool.stages import targets
 from cbptool.tables import copies, labels, roles
 from cbptool.tables.dataset import Dataset
-from cbptool.tables.meaning import totals
 from cbptool.tables.schema import Schema
 
 _LONE_AMONG = 100
@@ -92,9 +91,7 @@ def _announce_label(schema: Schema, found: Usable) -> None:
 
 def usable(data: Dataset, schema: Schema, supervised: bool, known: Target | None = None) -> Usable:
     """Without a row of totals, and rows of other classes, of no weight or, if supervised, of no label."""
-    if totals.ends_in_totals(data.table):
-        note(f"Left out the last row, {data.table.place(len(data) - 1)}: it holds the totals of the others.")
-        data = data.take(slice(-1))
+    data = data.without_totals()
     weights = labels.weights_of(data.table, schema, data.options)
     kept = np.ones(len(data), bool) if weights is None else weights > 0
     found = targets.labels_of(data, schema, known, kept) if supervised or data.options.classes else None

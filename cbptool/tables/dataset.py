@@ -9,11 +9,13 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.errors import DataError
 from cbptool.options.reading import ReadOptions
+from cbptool.progress import note
 from cbptool.system.files import PathLike
 from cbptool.tables import roles
 from cbptool.tables.dialect import clean_names
 from cbptool.tables.formats import arrays, readers
 from cbptool.tables.gathering import gather
+from cbptool.tables.meaning import totals
 from cbptool.tables.schema import Request, Schema
 from cbptool.tables.table import Table
 
@@ -71,6 +73,12 @@ class Dataset:
         schema = roles.assign(self.table, self.options, needs_labels, self.keeps_columns)
         headerless = not (self.table.named or self.table.matrix or self.table.lines is None)
         return replace(schema, decimal=self.options.decimal or decimal, headerless=headerless)
+
+    def without_totals(self) -> "Dataset":
+        if not totals.ends_in_totals(self.table):
+            return self
+        note(f"Left out the last row, {self.table.place(len(self) - 1)}: it holds the totals of the others.")
+        return self.take(slice(-1))
 
     def take(self, rows: Array | slice) -> "Dataset":
         return replace(self, table=self.table.take(rows), groups=None if self.groups is None else self.groups[rows])

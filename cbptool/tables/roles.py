@@ -10,7 +10,7 @@ from cbptool.progress import note, warn
 from cbptool.tables import cells, labels
 from cbptool.tables.meaning import guessing, no_label, totals
 from cbptool.tables.meaning.guessing import DATES, EMPTY, NESTED, NUMBERS, TEXT, Role
-from cbptool.tables.schema import INPUT_ROLES, LABEL_NAMES, Column, Finder, Schema
+from cbptool.tables.schema import INPUT_ROLES, LABEL_NAMES, WEIGHT_NAME, Column, Finder, Schema
 from cbptool.tables.table import Table
 from cbptool.tables.task import task_of
 
@@ -25,6 +25,8 @@ def _given(table: Table, options: ReadOptions) -> dict[int, Role]:
         if place in roles and roles[place][1] != flag:
             raise UsageError(f"column {quote(table.names[place])} is given to both {roles[place][1]} and {flag}")
         roles[place] = ("ignored" if option == "ignore" else option, flag)
+    if options.weight is None and WEIGHT_NAME in table.names:
+        roles.setdefault(table.names.index(WEIGHT_NAME), ("weight", "by its name"))
     return roles
 
 

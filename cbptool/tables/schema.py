@@ -11,6 +11,9 @@ from cbptool.options.reading import ReadOptions
 from cbptool.tables import cells
 from cbptool.tables.table import Table
 
+WEIGHT_NAME = "(row weight)"
+"""The column in which `split` writes weights that came apart from the columns. As an input it could leak the label."""
+
 LABEL_NAMES = ("class", "label", "target")
 INPUT_ROLES = ("numeric", "categorical", "hybrid", "time")  # A hybrid has numbers beside recurring words.
 

@@ -12,6 +12,7 @@ import numpy as np
 from cbptool.errors import DataError, UsageError, first_line, quote
 from cbptool.tables import cells
 from cbptool.tables.formats import frames, objects, parquet, readers
+from cbptool.tables.schema import WEIGHT_NAME
 from cbptool.tables.table import Cells, Table, Text
 
 if TYPE_CHECKING:
@@ -69,7 +70,8 @@ def _frame(table: Table, typed: bool) -> "pl.DataFrame":
             frame = pl.DataFrame([_typed(own.str.strip_chars(), table.decimal) for own in frame])
         frame = frame[table.positions]
     if table.weights is not None:
-        frame = frame.clone().insert_column(0, series_of("weight" + "_" * ("weight" in frame.columns), table.weights))
+        name = WEIGHT_NAME + "_" * (WEIGHT_NAME in frame.columns)
+        frame = frame.clone().insert_column(0, series_of(name, table.weights))
     if table.labels is None:
         return frame
     return frame.with_columns(series_of("class" + "_" * ("class" in frame.columns), table.labels))

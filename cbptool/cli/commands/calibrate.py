@@ -14,7 +14,7 @@ def _by_reliability(reliabilities: list[float | None]) -> dict[str, int]:
 
 @command
 def run(data: Data, model: LoadedModel, options: ThresholdOptions, output: ModelOutput = None) -> None:
-    """Give each prototype of a codebook its class shares; or set the threshold of a network of two classes."""
+    """Give each prototype of a codebook its class shares or its mean; or set the threshold of a two-class network."""
     labelled = api.calibrate(data, model, **options.given())
     if "prototypes_per_class" in labelled.report:
         terminal.list_counts("Prototypes per class", labelled.report["prototypes_per_class"])

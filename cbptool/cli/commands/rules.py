@@ -1,12 +1,12 @@
 from cbptool.cli import streams
 from cbptool.cli.adapter import Json, ModelFile, ResultOutput, command
 
-EXAMPLE = "cbptool init-fsm train.csv --rotation none | cbptool rules"
+EXAMPLE = "cbptool train train.csv --init auto -k 12 | cbptool rules"
 
 
 @command
 def run(model: ModelFile = None, output: ResultOutput = None, as_json: Json = False) -> None:
-    """Print the if-then rules of an unrotated FSM network, in the data's own columns and units."""
+    """Print the parts of a mixed network, or the rules of an unrotated FSM network, in the data's own terms."""
     from cbptool.model import stored
     from cbptool.present.rules import rules_of
 
