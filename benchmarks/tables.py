@@ -59,9 +59,10 @@ def race(learners, train, test, number):
     runs = []
     for _ in range(ASKED.runs):
         for fit in learners.values():
+            time.sleep(0.15)  # The threads of the library that ran before spin for a while.
             training, answer = timed(partial(fit, *train, number, ASKED.threads))
-            predicting, answers = zip(*(timed(partial(answer, test[0])) for _ in range(3)), strict=True)
-            runs.append((loss(answers[0], test[1]), training, min(predicting)))
+            predicting, answers = zip(*(timed(partial(answer, test[0])) for _ in range(5)), strict=True)
+            runs.append((loss(answers[0], test[1]), training, np.median(predicting)))
     return dict(zip(learners, np.median(np.reshape(runs, (-1, len(learners), 3)), 0), strict=True))
 
 
