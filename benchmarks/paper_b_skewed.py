@@ -7,8 +7,8 @@ import cbptool
 
 STARTS = {
     "Tree": ("69.5%", {"method": "tree", "rotation": "none"}),
-    "Dendrogram": ("88%", {"rotation": "none"}),
-    "Dendrogram, rotated": ("100%", {"rotation": "axis"}),
+    "Dendrogram": ("88%", {"linkage": "centroid", "rotation": "none"}),
+    "Dendrogram, rotated": ("100%", {"linkage": "centroid", "rotation": "axis"}),
 }
 
 
@@ -17,9 +17,7 @@ def main():
     data, rows, panels = cbptool.read_data(ROOT / "sample_data" / "skewed.csv"), [], figure(3, (9, 3.1))
     corners = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1], [1, 1]])
     for axes, (name, (paper, options)) in zip(panels, STARTS.items(), strict=True):
-        model = cbptool.init_fsm(
-            data, k=2, transfer="rectangular", dispersion="range", scale="standard", linkage="centroid", **options
-        )
+        model = cbptool.init_fsm(data, k=2, transfer="rectangular", dispersion="range", scale="standard", **options)
         rows.append((name, paper, f"{model.report['accuracy']:.1%}"))
         units = model.classifier.describe()
         for node, label in enumerate(model.classes):

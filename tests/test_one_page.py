@@ -129,6 +129,14 @@ def test_a_planted_rule_is_found_in_round_numbers_and_little_else():
     assert 4 < rule["effect"] < 6 and rule["precision"] > 0.85
 
 
+def test_no_row_is_left_at_exactly_even_odds():
+    plan = np.repeat(["basic", "plus"], 2000)
+    leaves = np.arange(4000) % 100 < np.where(plan == "basic", 50, 90)
+    model = cbptool.train(cbptool.Dataset.from_arrays({"plan": plan}, leaves), init="auto", k=1)
+    chance = model.predict_proba({"plan": "basic"})[0, 1]
+    assert abs(np.log(chance / (1 - chance))) == pytest.approx(0.05, abs=1e-4)
+
+
 @pytest.mark.parametrize("rows", [20, 600])
 def test_noise_gives_a_page_that_is_no_surer_than_it_should_be(rows):
     rng = np.random.default_rng(1)

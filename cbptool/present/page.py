@@ -137,7 +137,8 @@ class Page:
             return f"{label}, in its own units. Start at {number(float(start), 4)}."
         if terms["positive"] is None:
             return f"{label}: the class with the most points wins. Start at {self._amounts(start)}."
-        heading = f"{label} = {word(terms['positive'])}, in points (0 is even odds). Start at {self._amounts(start)}."
+        points = self._amount(float(start), 1 if abs(start - start.round(1)) < 0.01 else 2)
+        heading = f"{label} = {word(terms['positive'])}, in points (0 is even odds). Start at {points}."
         if terms["threshold"] is not None and 0 < terms["threshold"] < 1:
             heading += f" It is predicted from {math.log(terms['threshold'] / (1 - terms['threshold'])):+.2f}."
         return heading

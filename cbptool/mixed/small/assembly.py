@@ -9,10 +9,11 @@ from cbptool.mixed.small.boxes import Box, Condition
 from cbptool.mixed.small.lines import Curve
 from cbptool.mixed.small.selection import Part, Selection
 
+_TIE, _HALF_STEP = 1e-5, 0.05  # In points.
 _NUMBERS, _GAPS = 1, 2  # The masks of a number's two groups.
 
 
-def _rounded(selection: Selection) -> tuple[list[Part], Array]:
+def rounded(selection: Selection) -> tuple[list[Part], Array]:
     """For classes, effects in tenths of a point, as the page prints them. What all scores share is dropped."""
     parts, (effects, scores, *_) = list(selection.parts), selection.fit
     if not selection.objective.classes:
@@ -27,6 +28,9 @@ def _rounded(selection: Selection) -> tuple[list[Part], Array]:
         rest -= np.outer(parts[place].activations(selection.table), effect)
     # The bias takes up what rounding has moved.
     effects[0] = np.average(rest, 0, selection.objective.derivatives(scores)[1].sum(1)).round(1)
+    if is_single and (tied := np.abs(scores - rest + effects[0])[:, 0] < _TIE).any():
+        # Round points may sum to exactly 0, where the page gives no class and float rounding would pick one.
+        effects[0] += np.copysign(_HALF_STEP, scores[tied].sum())
     return parts, effects
 
 
@@ -81,7 +85,7 @@ def _slots_with_curves(columns: list[Column], parts: list[Part], effects: Array)
 
 
 def assembled(selection: Selection) -> MixedNetwork:
-    columns, (parts, effects) = selection.table.columns, _rounded(selection)
+    columns, (parts, effects) = selection.table.columns, rounded(selection)
     slots, bias = _slots_with_curves(columns, parts, effects)
     boxes = {place: part for place, part in enumerate(parts, 1) if isinstance(part, Box) and effects[place].any()}
     starts = np.cumsum([0, *(len(column.slot_bins) for column in columns)])

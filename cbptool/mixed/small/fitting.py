@@ -8,7 +8,7 @@ import numpy as np
 from cbptool.arrays import Array
 from cbptool.learning.rows import Rows
 from cbptool.mixed.network import MixedNetwork
-from cbptool.mixed.small.assembly import assembled
+from cbptool.mixed.small.assembly import assembled, rounded
 from cbptool.mixed.small.binning import Binned, Words
 from cbptool.mixed.small.boxes import Box
 from cbptool.mixed.small.objective import Objective
@@ -24,12 +24,15 @@ _CHANGED_ROWS, _CHANGED_CLASS = 0.015, 0.07
 
 
 def _page_agrees(selection: Selection) -> bool:
-    """Whether the page, whose edges are hard, still gives the network's answers."""
-    table, fit = selection.table, selection.fit
-    hard = selection.design.copy()
-    for place, part in enumerate(selection.parts, 1):
+    """Whether the page, whose edges are hard, still gives the network's answers. Both have round effects."""
+    table, (parts, effects) = selection.table, rounded(selection)
+    soft = selection.design.copy()
+    for place, part in enumerate(parts, 1):
+        soft[place] = soft[place] if isinstance(part, Box) else part.activations(table)
+    hard = soft.copy()
+    for place, part in enumerate(parts, 1):
         hard[place] = part.holds(table) if isinstance(part, Box) else hard[place]
-    both = fit.scores, hard.T @ fit.effects
+    both = soft.T @ effects, hard.T @ effects
     if not selection.objective.classes:
         return bool(np.square(both[0] - both[1]).mean() <= _CHANGED_ROWS * both[0].var())
     said, read = (scores.argmax(1) if scores.shape[1] > 1 else (scores[:, 0] > 0) * 1 for scores in both)

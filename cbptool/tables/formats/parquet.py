@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from cbptool.errors import DataError, listing
@@ -16,7 +17,7 @@ from cbptool.tables.table import Original, Table
 if TYPE_CHECKING:
     import polars as pl
 
-_BLOCK_CELLS = 1 << 22
+_BLOCK_CELLS = 1 << 21
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -27,11 +28,20 @@ def index_of(names: list[str], metadata: dict[str, str] | None) -> list[str]:
 
 
 def _batches(scan: "pl.LazyFrame", rows: int) -> Iterator["pl.DataFrame"]:
-    """Frames of about so many rows. A file without rows gives one too, for its columns."""
+    """Frames of so many rows, one ahead of the caller. A file without rows gives one too, for its columns.
+
+    The streaming of polars reads far ahead, and decodes a whole row group at once.
+    """
     import polars as pl
 
     total = scan.select(pl.len()).collect().item()
-    yield from scan.collect_batches(chunk_size=rows) if total > rows else [scan.collect()]
+    frame = scan.head(rows).collect()
+    with ThreadPoolExecutor(1) as reader:
+        for first in range(rows, total, rows):
+            coming = reader.submit(scan.slice(first, rows).collect)
+            yield frame
+            frame = coming.result()
+    yield frame
 
 
 def _tables(scan: "pl.LazyFrame", metadata: dict[str, str], source: Source, request: Request) -> Iterator[Table]:
