@@ -30,7 +30,7 @@ def boosted(frame, y, number, threads):
     settings = {"n_estimators": 3000, "learning_rate": 0.04, "colsample_bytree": 0.7, "subsample": 0.8}
     model = (LGBMRegressor if number else LGBMClassifier)(**settings, subsample_freq=1, n_jobs=threads, verbose=-1)
     held, stop = np.random.default_rng(0).random(len(y)) < 0.15, early_stopping(60, verbose=False)
-    return model.fit(frame[~held], y[~held], eval_set=[(frame[held], y[held])], callbacks=[stop])
+    return model.fit(frame[~held], y[~held], eval_X=(frame[held],), eval_y=(y[held],), callbacks=[stop])
 
 
 def lightgbm(frame, y, number, threads):

@@ -19,7 +19,7 @@ from cbptool.tables.table import Table
 
 R = TypeVar("R")
 
-_BLOCK_CELLS = 1 << 17  # A block and what is made of it stay in one core's cache.
+_BLOCK_CELLS = 1 << 19  # A block stays in the cache. Over smaller ones, threads would queue for the GIL.
 _BLOCK_ROWS = 16_384
 _STEP = 96  # Rows that fill whole tiles of the product on any CPU.
 
