@@ -114,9 +114,9 @@ def _centres(rows: Rows, picks: Array, segments: Array) -> Array:
     )
 
 
-def _show(fared: list[dict[str, float]], chosen: int) -> None:
+def _show(summaries: list[dict[str, float]], chosen: int) -> None:
     note("Segments  clarity  smallest")
-    for size in fared:
+    for size in summaries:
         note(
             f"{size['k']:>8}  {size['clarity']:>7.3f}  {size['smallest']:>8.1%}"
             + "  <- clearest" * (size["k"] == chosen)
@@ -141,13 +141,13 @@ def segment(data: Dataset, options: QuantizeOptions, sizes: range) -> tuple[Mode
         units_by_name = dict(zip(values.numeric, units.tolist(), strict=True))
         preprocessing, rows = _scaled(rows, picks, encoding, units_by_name, best.segments)
     centres = _centres(rows, picks, best.segments)
-    fared = [
+    summaries = [
         {"k": size, "clarity": own.clarity, "smallest": float(np.bincount(own.segments).min() / len(picks))}
         for size, own in found.items()
     ]
-    _show(fared, len(centres))
+    _show(summaries, len(centres))
     if len(centres) < sizes[0]:
         warn(f"There are only {count(len(centres), 'distinct row')}, and so as many segments.")
     elif best.clarity <= 0 and len(centres) > 1:
         warn("The rows form no clear segments; these only cut them into parts.")
-    return quantize(rows, preprocessing, options, centres, sizes=fared), rows
+    return quantize(rows, preprocessing, options, centres, sizes=summaries), rows

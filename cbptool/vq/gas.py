@@ -45,7 +45,7 @@ def relocate(rows: Rows, centres: Array, units: Array, squares: Array, boldness:
     return moved, moves
 
 
-def settle(rows: Rows, centres: Array, units: Array, squares: Array) -> Array:
+def hartigan_step(rows: Rows, centres: Array, units: Array, squares: Array) -> Array:
     """Lloyd's step, and then Hartigan's moves for the rows near a border."""
     own = units[:, 0].copy()
     sums = centroids.cluster_sums(rows.x, own, rows.weights, len(centres))
@@ -59,7 +59,7 @@ def settle(rows: Rows, centres: Array, units: Array, squares: Array) -> Array:
 
 
 def polish(rows: Rows, centres: Array, rounds: int, tolerance: float) -> Array:
-    """Alternate relocating and settling until neither gains; return the best codebook seen."""
+    """Alternate relocating and Hartigan's steps until neither gains; return the best codebook seen."""
     best, least, boldness = centres, np.inf, 2.0
     relocating, top = True, min(2 if len(rows) > 20 * len(centres) else 3, len(centres))
     for done in range(rounds):
@@ -77,7 +77,7 @@ def polish(rows: Rows, centres: Array, rounds: int, tolerance: float) -> Array:
             if moves:
                 centres = moved
                 units, squares = rank(rows.x, centres, top)
-        centres = settle(rows, centres, units, squares)
+        centres = hartigan_step(rows, centres, units, squares)
         advance("neural gas", done + 1, rounds)
     return centres if centres is not best and least == error else best
 
