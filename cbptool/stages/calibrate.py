@@ -1,7 +1,5 @@
 """Steps 2 and 3 of Paper A: give prototypes their classes or a number's means, and refuse a poor codebook."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from cbptool.arrays import Array
@@ -43,7 +41,7 @@ def labelled(rows: Rows, model: Model, codebook: Codebook) -> tuple[Model, Docum
     codebook, squares, report = (_with_means if rows.numeric else _with_shares)(rows, codebook)
     report["distortion"] = float(np.average(squares, weights=rows.weights)) * model.preprocessing.magnitude**2
     report["empty_cells"] = int((codebook.masses == 0).sum())
-    model = replace(model.with_classifier(codebook), target=rows.target)
+    model = model.with_classifier(codebook).changed(target=rows.target)
     if rows.numeric:
         some = rows.thinned(ESTIMATE_ROWS)
         model = model.changed(intervals=Intervals.fit(some.x, codebook.left_out(some.x, some.y, some.weights), some.y))

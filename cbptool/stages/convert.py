@@ -57,7 +57,7 @@ def _from_codebook(rows: Rows, model: Model, codebook: Codebook, options: Conver
         f"Converted to {activation} units at gain {gain:.4g}: agreement {agrees.mean():.2%},"
         f" {count(int((~decided).sum()), 'undecided row')}."
     )
-    return replace(model.with_classifier(network), intervals=model.intervals), report
+    return model.with_classifier(network).changed(intervals=model.intervals), report
 
 
 def _from_fsm(rows: Rows, model: Model, options: ConvertOptions) -> tuple[Model, Document]:

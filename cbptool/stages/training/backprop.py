@@ -240,5 +240,5 @@ def backpropagate(job: Job, model: Model) -> tuple[Model, Document]:
     if "best_epoch" in state.numbers:
         report["best_epoch"] = int(state.numbers["best_epoch"])
     preprocessing = model.preprocessing if mapping is None else model.preprocessing.with_map(mapping)
-    model = replace(model.with_classifier(network, preprocessing), intervals=intervals)
+    model = model.with_classifier(network, preprocessing).changed(intervals=intervals)
     return familiar_with(model, mapped_rows(some.x, mapping)), report

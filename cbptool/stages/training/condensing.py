@@ -1,7 +1,6 @@
 """`train --init auto -k N`: a full mixed network condensed to a few parts, with what each rule covers."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -50,4 +49,4 @@ def condensed(model: Model, rows: Rows, held: Array, most: int, clock: Callable[
     seen = [_seen(some, own, effect) for own, effect in zip(holds.T, network.effects, strict=True)]
     # So few parts, fitted to a network's answers and not to the labels, err on training rows much as on others.
     intervals = model.intervals and Intervals.fit(rows.x[held], network.scores(rows.x[held])[:, 0], rows.y[held])
-    return replace(model.with_classifier(network), intervals=intervals, rules={"rules": seen, "rows": len(some)})
+    return model.with_classifier(network).changed(intervals=intervals, rules={"rules": seen, "rows": len(some)})
