@@ -26,12 +26,12 @@ _CHANGED_ROWS, _CHANGED_CLASS = 0.015, 0.07
 def _page_agrees(selection: Selection) -> bool:
     """Whether the page, whose edges are hard, still gives the network's answers. Both have round effects."""
     table, (parts, effects) = selection.table, rounded(selection)
-    soft = selection.design.copy()
+    soft, hard = selection.design.copy(), selection.design.copy()
     for place, part in enumerate(parts, 1):
-        soft[place] = soft[place] if isinstance(part, Box) else part.activations(table)
-    hard = soft.copy()
-    for place, part in enumerate(parts, 1):
-        hard[place] = part.holds(table) if isinstance(part, Box) else hard[place]
+        if isinstance(part, Box):
+            hard[place] = part.holds(table)
+        else:
+            soft[place] = hard[place] = part.activations(table)
     both = soft.T @ effects, hard.T @ effects
     if not selection.objective.classes:
         return bool(np.square(both[0] - both[1]).mean() <= _CHANGED_ROWS * both[0].var())
