@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from cbptool import __version__
 from cbptool.errors import DataError, UsageError, first_line, quote
-from cbptool.options.base import suggestion
+from cbptool.options.base import keywords, suggestion
 from cbptool.options.reading import ReadOptions
 from cbptool.options.stages import TrainOptions
 from cbptool.options.using import CvOptions
@@ -149,7 +149,7 @@ def _trials(plan: dict[str, Any], folder: Path) -> list[Trial]:
     folding = {key: plan[key] for key in ("folds", "repeats", "group") if key in plan}
     for source, *values in itertools.product(sources, *grid.values()):
         chosen = dict(zip(grid, values, strict=True))
-        given = {key + "_" * (key == "from"): value for key, value in (fixed | chosen | source).items()}
+        given = keywords(fixed | chosen | source)
         files = {key: folder / str(given[key]) for key in _FILES if key in given}
         varied = {key: value for key, value in chosen.items() if key != "seed"}
         digests = {key: digest(path) for key, path in files.items()}

@@ -36,6 +36,11 @@ def option(default: Any, kind: type, help: str, group: str, **more: Any) -> Any:
     return field(default=default, metadata={"spec": Spec(kind, help, group, **more)})
 
 
+def keywords(named: Mapping[str, Any]) -> dict[str, Any]:
+    """Options named as a plan names them, under their Python names: `from`, a reserved word, becomes `from_`."""
+    return {"from_" if name == "from" else name: value for name, value in named.items()}
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(word, list(known), n=1, cutoff=0.5)
     return f"; did you mean {quote(close[0])}?" if close else ""

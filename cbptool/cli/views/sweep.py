@@ -1,14 +1,14 @@
 """A sweep's trials and their ranking, laid out for people."""
 
 from cbptool.cli.tables import Result, View, lines, table
+from cbptool.options.base import keywords
 from cbptool.present import wording
 
 _SETTINGS = 40
 
 
 def _flags(options: Result) -> str:
-    """A plan's `from` is `from_` in Python."""
-    return wording.flags({"from_" if key == "from" else key: value for key, value in options.items()})
+    return wording.flags(keywords(options))
 
 
 def trials(result: Result) -> View:
