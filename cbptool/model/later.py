@@ -26,7 +26,7 @@ class Later(Generic[T]):
         return self._result
 
 
-class Part(Generic[T]):
+class LaterField(Generic[T]):
     """A field of a dataclass that may be given as `Later`, and reads as its result. Its default is None."""
 
     def __set_name__(self, owner: type, name: str) -> None:

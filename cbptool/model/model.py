@@ -22,7 +22,7 @@ from cbptool.learning.target import Classes, Number, Target
 from cbptool.model import artifact, history, parts, shapes, stored
 from cbptool.model.artifact import Document
 from cbptool.model.familiarity import Familiarity
-from cbptool.model.later import Part
+from cbptool.model.later import LaterField
 from cbptool.model.migrations import migrated
 from cbptool.model.stored import Stored
 from cbptool.options.base import Options
@@ -56,11 +56,11 @@ class Model:
     classifier: Predictor
     target: Target | None = None
     stages: Sequence[Document] = ()  # The history. No prediction depends on it.
-    familiarity: Part[Familiarity] = Part()
+    familiarity: LaterField[Familiarity] = LaterField()
     intervals: Intervals | None = None
-    background: Part[Background] = Part()  # What effects are measured against. A version 1 model has none.
-    relevance: Part[Mapping[str, float]] = Part()  # Each input column's share of the effects.
-    profile: Part[Profile] = Part()
+    background: LaterField[Background] = LaterField()  # What effects are measured against. A version 1 model has none.
+    relevance: LaterField[Mapping[str, float]] = LaterField()  # Each input column's share of the effects.
+    profile: LaterField[Profile] = LaterField()
     rules: Document | None = None  # Those of an unrotated FSM network.
     format_version: int = artifact.VERSION  # Of the file that it was read from.
 

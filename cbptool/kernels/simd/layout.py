@@ -18,7 +18,7 @@ def padded(size: int) -> int:
 
 
 def buffer(*shape: int, zeroed: bool = True) -> Array:
-    """Float32 zeros that start on a cache line, so that no vector straddles two."""
+    """A float32 array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
     raw = (np.zeros if zeroed else np.empty)(size + LANES, np.float32)
     skip = -raw.__array_interface__["data"][0] % _LINE // 4
