@@ -145,3 +145,19 @@ def test_tuning_leaves_given_options_alone_and_serves_a_number():
     model = cbptool.train(Dataset.from_arrays(x, x[:, 0] + x[:, 1] ** 2), init="vq", tune=True, shape="spherical")
     trials = model.report["tuning"]["trials"]
     assert len(trials) > 3 and not any("shape" in trial["options"] for trial in trials) and trials[0]["rmse"] < 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_codebook_that_only_remembers_noisy_labels_does_not_replace_the_trained_network(seed, caplog):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(3400, 30))
+    y = (x[:, 0] + 2 * rng.normal(size=3400) > 0) * 1
+    shares = cbptool.train(Dataset.from_arrays(x[:400], y[:400]), init="vq").predict_proba(x[400:])
+    assert -np.log(shares[np.arange(3000), y[400:]]).mean() < np.log(2) and "start is kept" not in caplog.text
+
+
+def test_a_good_codebook_replaces_a_network_that_collapsed(caplog):
+    y = np.arange(300) % 6
+    x = np.random.default_rng(0).normal(size=(300, 6)) + 8 * np.eye(6)[y]
+    model = cbptool.train(Dataset.from_arrays(x, y), init="vq", epochs=1, width=100)
+    assert "start is kept" in caplog.text and np.mean(model.predict(x) == y) > 0.99

@@ -146,10 +146,12 @@ def _on_all_rows(job: Job, model: Model, given: Network, plan: Recipe, some: Row
 
 def _collapsed(outcome: _Outcome, given: Network, some: Rows) -> bool:
     """Whether training ended far worse than its start. Regularisation alone may double the mistakes on these rows."""
-    error = some.error(_answers(outcome.network, some, outcome.mapping))
+    answers = _answers(outcome.network, some, outcome.mapping)
+    error = some.error(answers)
     if "diverged" in outcome.state.numbers:  # Then no allowance is due.
         return error > some.error(_answers(given, some))
-    return not some.numeric and error > _COLLAPSE and error > 2 * some.error(_answers(given, some)) + _COLLAPSE
+    worse = not some.numeric and error > _COLLAPSE and error > 2 * some.error(_answers(given, some)) + _COLLAPSE
+    return worse and not (given.sharp and checking.start_only_remembers(given, some, answers))
 
 
 def _began(state: State) -> bool:

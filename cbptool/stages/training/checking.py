@@ -67,6 +67,11 @@ def _errors(rows: Rows, answers: Array) -> Array:
     return np.asarray(rows.weights * (np.square(answers - rows.y) if rows.numeric else answers != rows.y))
 
 
+def _rival(start: Network, learning: Rows) -> Codebook:
+    """A codebook of about the start's size that has seen only these rows."""
+    return _calibrated(kmeans(learning, min(len(start), 256), None, 2, np.random.default_rng(0)), learning)
+
+
 def loses_to_start(start: Network, member: Member, scores: Array) -> bool:
     """Whether the converted codebook does clearly better on the judging rows.
 
@@ -81,8 +86,21 @@ def loses_to_start(start: Network, member: Member, scores: Array) -> bool:
 
     if not answers.size or not beaten_by(start):
         return False
-    learning = learning_sample(member.engine.rows, member.held)
-    return beaten_by(_calibrated(kmeans(learning, min(len(start), 256), None, 2, np.random.default_rng(0)), learning))
+    return beaten_by(_rival(start, learning_sample(member.engine.rows, member.held)))
+
+
+def start_only_remembers(start: Network, rows: Rows, answers: Array) -> bool:
+    """Whether a converted codebook's lead over these classes is gone on rows that such a codebook has not seen.
+
+    With a few rows in each cell, it gets its own rows right even if their labels are mostly noise.
+    """
+    folds, gains = held_out.folds(rows.y, rows.groups, constants.FOLDS, 0), list[float]()
+    for fold in np.unique(folds):
+        held = folds == fold
+        if (picks := np.flatnonzero(held & np.isin(rows.y, rows.y[~held]))).size:
+            judges, rival = rows.take(picks), _rival(start, learning_sample(rows, held))
+            gains.extend(_errors(judges, answers[picks]) - _errors(judges, judges.answers(rival, judges.x)))
+    return len(gains) >= 2 * constants.FOLDS and held_out.standard_gain(np.array(gains)) <= held_out.CLEAR
 
 
 def best_scores(members: list[Member], state: State) -> tuple[Rows, Array]:
